@@ -1,0 +1,1 @@
+"""The library: data, features, models and the funnel. It knows no platform."""

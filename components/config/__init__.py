@@ -1,0 +1,35 @@
+"""`recfunnel.toml` as typed settings."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from recfunnel.components.config.models import ModelSettings
+from recfunnel.components.config.serving import ServingSettings
+from recfunnel.components.config.sources import EventsSource, TableSource
+from recfunnel.components.errors import UserError
+
+
+class Config(ModelSettings):
+    """Paths stay as written, relative to the file, so that a project can be moved."""
+
+    events: EventsSource
+    users: TableSource | None = None
+    items: TableSource | None = None
+    serving: ServingSettings = ServingSettings()
+
+
+def load_config(path: Path) -> Config:
+    try:
+        return Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise UserError(f"Cannot read the config {path}: {error.strerror}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from error
+    except ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc'])) or 'top level'}: {fault['msg'].removeprefix('Value error, ')}"
+            for fault in error.errors()
+        ]
+        raise UserError("\n  ".join([f"{path} needs mending:", *faults])) from error

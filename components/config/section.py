@@ -1,0 +1,21 @@
+"""What all sections of the config have in common."""
+
+import difflib
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+
+class Section(BaseModel):
+    """An immutable group of settings that answers an unknown key with the nearest valid one."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                [nearest] = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
+                raise ValueError(f"unknown key '{key}'; did you mean '{nearest}'?")
+        return given

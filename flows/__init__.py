@@ -1,0 +1,1 @@
+"""Prefect flows over plain functions, and MLflow tracking."""

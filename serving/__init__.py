@@ -1,0 +1,1 @@
+"""The BentoML services and their packaging."""

@@ -1,0 +1,1 @@
+"""Whatever says yes or no."""
