@@ -1,0 +1,64 @@
+"""Array types, and records of arrays that are stored as memory-mapped files."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.floating[Any]]
+Bools = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A record whose fields are arrays or other such records."""
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, Stored):
+                value.save(folder / field.name)
+            else:
+                np.save(folder / f"{field.name}.npy", value)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        def load_field(name: str, kind: Any) -> Any:
+            if isinstance(kind, type) and issubclass(kind, Stored):
+                return kind.load(folder / name)
+            return map_array(folder / f"{name}.npy")
+
+        return cls(**{name: load_field(name, kind) for name, kind in get_type_hints(cls).items()})
+
+
+def map_array(path: Path) -> NDArray[Any]:
+    # Copy-on-write, because torch and numba treat read-only arrays as another type.
+    return np.asarray(np.load(path, mmap_mode="c"))
+
+
+def spans(starts: Ints, ends: Ints) -> Ints:
+    """All of `range(start, end)` for each pair, joined."""
+    lengths = ends - starts
+    indices: Ints = np.arange(lengths.sum()) + np.repeat(ends - np.cumsum(lengths), lengths)
+    return indices
+
+
+def offsets_of(groups: Ints, count: int) -> Ints:
+    """Where each of `count` groups begins, and the last one ends, once `groups` is sorted."""
+    return np.concatenate([[0], np.cumsum(np.bincount(groups, minlength=count))])
+
+
+def padded(values: NDArray[Any], lengths: Ints, fill: int = 0) -> NDArray[Any]:
+    """Cut `values` into rows of the given lengths, filled up on the right. It has at least one column."""
+    present = np.arange(lengths.max(initial=1)) < lengths[:, None]
+    rows = np.full(present.shape, fill, values.dtype)
+    rows[present] = values
+    return rows
+
+
+def chunks(indices: Ints, size: int) -> list[Ints]:
+    return [indices[start : start + size] for start in range(0, len(indices), size)]

@@ -1,0 +1,176 @@
+"""Every feature is a number. A field is a column; a feature is one value of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, Discriminator
+
+from recfunnel.components.arrays import Floats, Ints, Stored, padded
+from recfunnel.components.features.vocabulary import UNKNOWN, Vocabulary
+
+Values = Sequence[Any] | Floats | Ints
+
+MISSING = UNKNOWN  # The first feature of each field: no value, or one too rare to learn from.
+MAX_LIST_VALUES = 24
+_BUCKETS = 16
+_ABSENT = -1
+
+
+@dataclass(frozen=True)
+class Bags(Stored):
+    """Weighted feature numbers, [..., slots]. An empty slot holds number 0."""
+
+    numbers: Ints
+    weights: Floats
+
+    def __getitem__(self, rows: Ints) -> "Bags":
+        return Bags(self.numbers.take(rows, axis=0), self.weights.take(rows, axis=0))
+
+    @classmethod
+    def of(cls, numbers: Ints) -> Self:
+        """One feature in each bag."""
+        return cls(numbers[..., None].astype(np.int32), np.ones((*numbers.shape, 1), np.float32))
+
+    @classmethod
+    def join(cls, parts: Sequence["Bags"]) -> Self:
+        return cls(
+            np.concatenate([part.numbers for part in parts], axis=-1),
+            np.concatenate([part.weights for part in parts], axis=-1),
+        )
+
+
+class Buckets(BaseModel, frozen=True):
+    """A numeric field, cut at `edges`."""
+
+    kind: Literal["buckets"] = "buckets"
+    edges: tuple[float, ...]
+    slots: Literal[1] = 1
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> Self:
+        values = column.drop_nulls().drop_nans().to_numpy()
+        shares = np.linspace(0, 1, _BUCKETS + 1)[1:-1]
+        return cls(edges=tuple(np.unique(np.quantile(values, shares, method="lower"))) if len(values) else ())
+
+    @property
+    def size(self) -> int:
+        return len(self.edges) + 2
+
+    @cached_property
+    def _edges(self) -> Floats:
+        return np.array(self.edges)
+
+    def encode(self, values: Values) -> Ints:
+        """A value on an edge belongs to the bucket below it."""
+        numbers = np.asarray(values, np.float64)
+        return np.where(np.isnan(numbers), MISSING, self._edges.searchsorted(numbers) + 1)[..., None]
+
+
+class Category(BaseModel, frozen=True):
+    """A field of names. A name that occurs once says no more than its row's id, so it is left out."""
+
+    kind: Literal["category"] = "category"
+    names: tuple[str, ...]
+    slots: Literal[1] = 1
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> Self:
+        return cls(names=_repeated(column))
+
+    @property
+    def size(self) -> int:
+        return len(self.names) + 1
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.names)
+
+    def encode(self, values: Values) -> Ints:
+        return self.vocabulary.numbers(values)[:, None]
+
+
+class Tags(BaseModel, frozen=True):
+    """A field that holds a list of names. The first `slots` known ones count."""
+
+    kind: Literal["tags"] = "tags"
+    tags: Category
+    slots: int
+
+    @classmethod
+    def fit(cls, column: pl.Series) -> Self:
+        longest = column.list.len().fill_null(0).to_numpy().max(initial=1)
+        return cls(tags=Category.fit(column.list.unique().explode()), slots=min(longest, MAX_LIST_VALUES))
+
+    @property
+    def size(self) -> int:
+        return self.tags.size
+
+    def encode(self, values: Values) -> Ints:
+        known = [self._known(names or ()) for names in values]
+        lengths = np.fromiter(map(len, known), np.int64)
+        numbers = padded(np.fromiter(chain.from_iterable(known), np.int32), lengths, _ABSENT)
+        return np.pad(numbers, [(0, 0), (0, self.slots - numbers.shape[1])], constant_values=_ABSENT)
+
+    def _known(self, names: Sequence[str]) -> list[int]:
+        numbers = dict.fromkeys(self.tags.vocabulary.numbers(names).tolist())
+        return [number for number in numbers if number != UNKNOWN][: self.slots] or [MISSING]
+
+
+def _repeated(column: pl.Series) -> tuple[str, ...]:
+    names = column.drop_nulls()
+    return tuple(names.filter(names.is_duplicated()).unique().sort())
+
+
+Field = Annotated[Buckets | Category | Tags, Discriminator("kind")]
+
+
+class Layout(BaseModel, frozen=True):
+    """The features of one side, users or items, in one range of numbers.
+
+    The id is field 0, and an id's feature number is its vocabulary number. The other fields follow.
+    """
+
+    id_count: int
+    fields: dict[str, Field]
+
+    @property
+    def size(self) -> int:
+        return self.id_count + sum(field.size for field in self.fields.values())
+
+    @property
+    def field_count(self) -> int:
+        return len(self.fields) + 1
+
+    @cached_property
+    def starts(self) -> dict[str, int]:
+        """The number of each field's first feature, which is its `MISSING`."""
+        sizes = [self.id_count, *(field.size for field in self.fields.values())]
+        return dict(zip(self.fields, np.cumsum(sizes).tolist(), strict=False))
+
+    @cached_property
+    def slot_fields(self) -> Ints:
+        """The field of each slot."""
+        return np.repeat(np.arange(self.field_count), [1, *(field.slots for field in self.fields.values())])
+
+    @cached_property
+    def slot_missing(self) -> Ints:
+        """The feature that stands for "no value" in each slot."""
+        return np.array([UNKNOWN, *self.starts.values()], np.int32)[self.slot_fields]
+
+    def encode(self, columns: Mapping[str, Values], rows: int) -> Bags:
+        """The slots of the given fields, which are named in layout order. Each field's weights have norm 1."""
+        parts = [Bags(np.empty((rows, 0), np.int32), np.empty((rows, 0), np.float32))]
+        for name, values in columns.items():
+            numbers = self.fields[name].encode(values)
+            weights = (numbers != _ABSENT).astype(np.float32)
+            numbers = numbers + self.starts[name]
+            if numbers.shape[1] > 1:
+                numbers[weights == 0] = UNKNOWN
+                weights /= np.sqrt(weights.sum(axis=1, keepdims=True))
+            parts.append(Bags(numbers.astype(np.int32), weights))
+        return Bags.join(parts)

@@ -1,0 +1,72 @@
+"""Everything about the features that is fitted to the data and then held fixed."""
+
+from typing import Self
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from recfunnel.components import columns
+from recfunnel.components.config import Config
+from recfunnel.components.config.sources import TableSource
+from recfunnel.components.features.fields import Buckets, Category, Field, Layout, Tags
+from recfunnel.components.features.trends import TrendClock
+
+ACTIVITY = "history.clicks"  # Its first bucket, no click yet, is what marks a new user.
+GAP = "history.gap"
+
+_ACTIVITY_EDGES = (0, 1, 2, 4, 8, 16, 32)
+_GAP_EDGES = 20
+_AGE_SHARES = (0.03, 0.25)
+_MAX_POSITION = 100
+
+
+class Schema(BaseModel, frozen=True):
+    """`requests` lays out the user's id and profile, the context, and two fields about the history."""
+
+    requests: Layout
+    items: Layout
+    context: tuple[str, ...]
+    clock: TrendClock
+    ages: tuple[float, float]
+    positions: Buckets
+    has_impressions: bool
+
+    @classmethod
+    def fit(cls, config: Config, events: pl.DataFrame, users: pl.DataFrame, items: pl.DataFrame) -> Self:
+        """`events` are those before the held-out slice. The tables have a row for every id."""
+        context = {name: Category.fit(events[name]) for name in map(columns.context, config.events.context)}
+        history = {ACTIVITY: Buckets(edges=_ACTIVITY_EDGES), GAP: _gap_buckets(events)}
+        span = max(np.ptp(events[columns.TIME].to_numpy()), 1.0)
+        positions = events.get_column(columns.POSITION, default=pl.Series(dtype=pl.Float64))
+        return cls(
+            requests=Layout(
+                id_count=len(users) + 1, fields=_table_fields("user", users, config.users) | context | history
+            ),
+            items=Layout(id_count=len(items) + 1, fields=_table_fields("item", items, config.items)),
+            context=config.events.context,
+            clock=TrendClock.fit(len(events), len(items)),
+            ages=(span * _AGE_SHARES[0], span * _AGE_SHARES[1]),
+            positions=Buckets(edges=tuple(positions.drop_nulls().unique().sort().head(_MAX_POSITION))),
+            has_impressions=not events[columns.CLICKED].all(),
+        )
+
+
+def _table_fields(side: str, table: pl.DataFrame, source: TableSource | None) -> dict[str, Field]:
+    if source is None:
+        return {}
+    return (
+        {f"{side}.{name}": Category.fit(table[name]) for name in source.categorical}
+        | {f"{side}.{name}": Buckets.fit(table[name]) for name in source.numeric}
+        | {f"{side}.{name}": Tags.fit(table[name]) for name in source.lists}
+    )
+
+
+def _gap_buckets(events: pl.DataFrame) -> Buckets:
+    """Log-spaced over the gaps that occur between clicks, so that a far later "now" is just a long gap."""
+    gaps = events.filter(columns.CLICKED).select(pl.col(columns.TIME).diff().over(columns.USER)).to_series()
+    gaps = gaps.filter(gaps > 0)
+    if gaps.is_empty():
+        return Buckets(edges=())
+    shortest, longest = np.quantile(gaps.to_numpy(), [0.01, 0.97])
+    return Buckets(edges=(0, *np.unique(np.geomspace(shortest, longest, _GAP_EDGES))))

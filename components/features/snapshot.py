@@ -1,0 +1,109 @@
+"""What is known at the end of a log, and the features of requests made against it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from recfunnel.components import columns
+from recfunnel.components.arrays import Floats, Ints, map_array
+from recfunnel.components.features.crosses import Crosses, cross
+from recfunnel.components.features.entities import Entities
+from recfunnel.components.features.fields import Bags
+from recfunnel.components.features.history import Clicks, History
+from recfunnel.components.features.schema import ACTIVITY, GAP, Schema
+from recfunnel.components.request import Request
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`histories` has a row for each user number. `trends` is [periods, items, TRENDS], the present last."""
+
+    schema: Schema
+    users: Entities
+    items: Entities
+    histories: History
+    trends: Floats
+    end: float
+
+    def query(self, users: Ints, now: Floats, context: Bags, history: History, periods: Ints) -> "Query":
+        """The one place where a request's features are made, for training and for serving."""
+        recent = history.recent_clicks()
+        about_history = {ACTIVITY: recent.counts, GAP: now - recent.times[:, -1]}
+        parts = [self.users.features[users], context, self.schema.requests.encode(about_history, len(users))]
+        return Query(self, Bags.join(parts), history, recent, now, periods)
+
+    def query_at_end(self, users: Ints, now: Floats, context: Bags | None = None) -> "Query":
+        """Requests that know the whole log."""
+        context = context or self._encode_context([Request()] * len(users))
+        return self.query(users, now, context, self.histories[users], np.full(len(users), len(self.trends) - 1))
+
+    def query_for(self, requests: Sequence[Request]) -> "Query":
+        users = self.users.vocabulary.numbers(request.user_id for request in requests)
+        now = np.array([self.end if request.at is None else request.at for request in requests], np.float64)
+        return self.query_at_end(users, now, self._encode_context(requests))
+
+    def _encode_context(self, requests: Sequence[Request]) -> Bags:
+        values = {
+            columns.context(name): [request.context.get(name) for request in requests]
+            for name in self.schema.context
+        }
+        return self.schema.requests.encode(values, len(requests))
+
+    def present(self) -> Self:
+        """Without the past trends, which only training needs."""
+        return replace(self, trends=self.trends[-1:])
+
+    def save(self, folder: Path) -> None:
+        self.users.save(folder / "users")
+        self.items.save(folder / "items")
+        self.histories.save(folder / "histories")
+        np.save(folder / "trends.npy", self.trends)
+        np.save(folder / "end.npy", self.end)
+        (folder / "schema.json").write_text(self.schema.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(
+            Schema.model_validate_json((folder / "schema.json").read_bytes()),
+            Entities.load(folder / "users"),
+            Entities.load(folder / "items"),
+            History.load(folder / "histories"),
+            map_array(folder / "trends.npy"),
+            float(np.load(folder / "end.npy")),
+        )
+
+
+@dataclass(frozen=True)
+class Query:
+    """A batch of requests as the models see them. `items` below is [requests, candidates]."""
+
+    snapshot: Snapshot
+    fields: Bags
+    history: History
+    recent: Clicks
+    now: Floats
+    periods: Ints
+
+    def __len__(self) -> int:
+        return len(self.now)
+
+    def __getitem__(self, rows: Ints) -> "Query":
+        history = self.history[rows]
+        return Query(
+            self.snapshot, self.fields[rows], history, history.recent_clicks(), self.now[rows], self.periods[rows]
+        )
+
+    @property
+    def catalog(self) -> Bags:
+        return self.snapshot.items.features
+
+    def trends(self, items: Ints) -> Floats:
+        table = self.snapshot.trends
+        return table.reshape(-1, table.shape[2]).take(self.periods[:, None] * table.shape[1] + items, axis=0)
+
+    def crosses(self, items: Ints) -> Crosses:
+        schema = self.snapshot.schema
+        return cross(self.history, self.now, items, self.catalog, schema.items, schema.ages)

@@ -1,0 +1,101 @@
+"""The one training loop."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from recfunnel.components.arrays import Ints
+from recfunnel.components.config.models import Learning
+from recfunnel.components.errors import UserError
+from recfunnel.components.learning.embedding import Embedding
+
+Progress = Callable[[int, Mapping[str, float]], None]
+
+_WARM_UP_STEPS = 20
+
+
+class Course(Protocol):
+    """What a model is to learn."""
+
+    def batches(self) -> list[Ints]:
+        """One epoch, freshly shuffled."""
+
+    def loss(self, batch: Ints) -> Tensor: ...
+
+
+class Trainer:
+    """Adagrad for the embedding tables and AdamW for all else."""
+
+    def __init__(self, model: nn.Module, settings: Learning) -> None:
+        self._model, self._settings = model, settings
+        self._tables = [module for module in model.modules() if isinstance(module, Embedding)]
+        sparse = {table.weight for table in self._tables}
+        dense = [parameter for parameter in model.parameters() if parameter not in sparse]
+        groups = [
+            {"params": [parameter for parameter in dense if parameter.dim() > 1], "weight_decay": 0.05},
+            {"params": [parameter for parameter in dense if parameter.dim() <= 1], "weight_decay": 0.0},
+        ]
+        self._dense = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        self._steps = 0
+
+    def epoch(self, course: Course, first_pace: float = 1.0, last_pace: float = 1.0) -> float:
+        """One pass, with the learning rates scaled by a pace that moves in a line. Returns the mean loss."""
+        self._model.train()
+        batches, total = course.batches(), 0.0
+        for done, batch in enumerate(batches):
+            loss = course.loss(batch)
+            torch.autograd.backward(loss)
+            self._step(first_pace + (last_pace - first_pace) * done / len(batches))
+            total += loss.item()
+        self._model.eval()
+        if not math.isfinite(total):
+            raise UserError("Training diverged. Lower `learning_rate` or `embedding_rate` in the config.")
+        return total / max(len(batches), 1)
+
+    def cool_down(self, course: Course, epochs: int, pace: float = 1.0) -> float:
+        """Train while the learning rates fall to zero."""
+        losses = [self.epoch(course, pace * left / epochs, pace * (left - 1) / epochs) for left in range(epochs, 0, -1)]
+        return losses[-1]
+
+    def _step(self, pace: float) -> None:
+        settings = self._settings
+        self._steps += 1
+        for group in self._dense.param_groups:
+            group["lr"] = settings.learning_rate * pace * min(self._steps / _WARM_UP_STEPS, 1)
+        self._dense.step()
+        self._dense.zero_grad()
+        for table in self._tables:
+            table.step(settings.embedding_rate * pace, settings.damping, settings.embedding_decay)
+
+
+def fit(
+    model: nn.Module, course: Course, settings: Learning, limit: int, validate: Callable[[], float], progress: Progress
+) -> int:
+    """Train at full pace while validation improves, then cool down from the best epoch.
+
+    The model ends with the best weights seen, in at most about `limit` epochs. Returns the epochs they took.
+    """
+    trainer = Trainer(model, settings)
+    best_score, best_epochs, best_state = -math.inf, 0, model.state_dict()
+
+    def judge(step: int, epochs: int, loss: float) -> None:
+        nonlocal best_score, best_epochs, best_state
+        with torch.inference_mode():
+            score = validate()
+        progress(step, {"loss": loss, "validation": score})
+        if score > best_score:
+            best_score, best_epochs, best_state = score, epochs, copy.deepcopy(model.state_dict())
+
+    for epoch in range(1, limit - limit // 4 + 1):
+        judge(epoch, epoch, trainer.epoch(course))
+        if epoch - best_epochs > (best_epochs + 3) // 4:
+            break
+    model.load_state_dict(best_state)
+    cooling = max(best_epochs // 3, 1)
+    judge(epoch + cooling, best_epochs + cooling, trainer.cool_down(course, cooling))
+    model.load_state_dict(best_state)
+    return best_epochs

@@ -1,0 +1,27 @@
+"""Losses. Each is a sum over its samples, so that a rare feature's gradient does not depend on the batch size.
+
+`positives` is [requests, positives] and `negatives` is [requests, negatives]; each positive meets all the
+negatives of its request. A negative that does not count has the score `MASKED`.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+MASKED = -1e4  # Finite, so that a row with nothing in it gives no NaN.
+
+
+def sampled_softmax(positives: Tensor, negatives: Tensor, weights: Tensor) -> Tensor:
+    """Σ weight · -log(e^p / (e^p + Σ e^n))"""
+    return (weights * F.softplus(negatives.logsumexp(dim=1, keepdim=True) - positives)).sum()
+
+
+def binary_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """Σ weight · -(y log sigmoid(s) + (1 - y) log sigmoid(-s)), for hard or soft labels y"""
+    return F.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
+
+
+def listwise(student: Tensor, teacher: Tensor, present: Tensor) -> Tensor:
+    """The cross-entropy from the teacher's softmax over each row to the student's."""
+    wanted = torch.where(present, teacher.detach(), MASKED).softmax(dim=1) * present
+    return -(wanted * torch.where(present, student, MASKED).log_softmax(dim=1)).sum()
