@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from recfunnel.components.config.models import ModelSettings
 from recfunnel.components.config.serving import ServingSettings
-from recfunnel.components.config.sources import EventsSource, TableSource
+from recfunnel.components.config.sources import CheckSettings, EventsSource, TableSource
 from recfunnel.components.errors import UserError
 
 
@@ -17,6 +17,7 @@ class Config(ModelSettings):
     events: EventsSource
     users: TableSource | None = None
     items: TableSource | None = None
+    checks: CheckSettings = CheckSettings()
     serving: ServingSettings = ServingSettings()
 
 

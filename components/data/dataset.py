@@ -1,6 +1,7 @@
 """The clean tables that training starts from."""
 
-from dataclasses import dataclass, fields
+import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +14,8 @@ class Dataset:
 
     `events` is in time order, with ties in file order. It has USER and ITEM (text), TIME (epoch seconds,
     Float64) and CLICKED (Boolean, all true in a log of positives), none with nulls. Where the config names
-    them, it also has REQUEST and the context columns (text) and POSITION, DWELL and SCORE (Float64).
+    them, it also has REQUEST and the context columns (text) and POSITION, DWELL and SCORE (Float64). These
+    may be null; a row with no REQUEST is a request of its own.
 
     `users` and `items` have one row for each USER or ITEM. Their numeric columns are Float64, their lists
     are List(String), and all others are text. A missing value is null.
@@ -23,12 +25,24 @@ class Dataset:
     users: pl.DataFrame | None = None
     items: pl.DataFrame | None = None
 
+    def fingerprint(self) -> str:
+        """A digest of the content, whatever files it came from."""
+        digest = hashlib.sha256()
+        for name, table in self._tables().items():
+            digest.update(name.encode())
+            # JSON rather than `hash_rows`, whose values change between releases of Polars.
+            for rows in table.select(sorted(table.columns)).iter_slices(100_000):
+                digest.update(rows.write_ndjson().encode())
+        return digest.hexdigest()[:16]
+
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for field in fields(self):
-            if (table := getattr(self, field.name)) is not None:
-                table.write_parquet(folder / f"{field.name}.parquet")
+        for name, table in self._tables().items():
+            table.write_parquet(folder / f"{name}.parquet")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(**{path.stem: pl.read_parquet(path) for path in folder.glob("*.parquet")})
+
+    def _tables(self) -> dict[str, pl.DataFrame]:
+        return {name: table for name, table in vars(self).items() if table is not None}

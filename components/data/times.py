@@ -1,0 +1,113 @@
+"""Times as epoch seconds. A time with no zone is UTC."""
+
+import math
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import polars as pl
+
+from recfunnel.components.data.values import parse_numbers
+from recfunnel.components.errors import UserError
+
+_YEAR_10000 = 253_402_300_800
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)Z?)?$"
+_DATE_AND_CLOCK = (
+    r"(?i)^(?<date>[^:]+?)"
+    r"(?:[T ,]+(?<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?)"
+    r" ?(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<hours>[01]\d):?(?<minutes>[0-5]\d)?)?)?$"
+)
+_CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p"]
+_DATES = [
+    *["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"],
+    *["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%a, %d %B %Y"],
+]
+_DAY_FIRST = ["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"]
+_MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"]
+
+
+class UnreadableTimeError(UserError, ValueError):
+    """Also a ValueError, so that a request schema reports it against the field."""
+
+
+def parse_time(value: str | float) -> float:
+    """One time, from an epoch number or ISO 8601 text."""
+    with suppress(ValueError, OverflowError):
+        seconds = _epoch_or_iso(value)
+        if 0 <= seconds < _YEAR_10000:
+            return seconds
+    raise UnreadableTimeError(
+        f"{value!r} is not a time. Give epoch seconds or ISO 8601, such as 2024-05-31T18:00:00Z."
+    )
+
+
+def _epoch_or_iso(value: str | float) -> float:
+    if isinstance(value, str):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(value.strip()) if "-" in value or "T" in value else None
+            if moment is not None:
+                return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return float(value) / _ticks_per_second(float(value))
+
+
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(math.floor(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def parse_times(text: pl.Series, time_format: str | None = None) -> pl.Series:
+    """A column of times, null where one cannot be read."""
+    if time_format is not None:
+        return _parse_with_format(text, time_format)
+    if text.str.contains(_COMPACT).all():
+        text = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.strip_suffix(" ::")
+    numbers = parse_numbers(text)
+    # The column has one unit, so that a stray value stands out instead of being reinterpreted.
+    typical = numbers.to_frame("number").select(pl.col("number").median().fill_null(0)).item()
+    seconds = pl.Series(numbers.to_numpy() / _ticks_per_second(typical), nan_to_null=True)
+    written = text.filter(numbers.is_null()).drop_nulls().unique(maintain_order=True)
+    if written.is_empty():
+        return seconds
+    return seconds.fill_null(text.replace_strict(written, _parse_written(written), default=None))
+
+
+def _ticks_per_second(epoch: float) -> float:
+    """10^11 is the year 5138 in seconds and 1973 in milliseconds, and so on down to nanoseconds."""
+    return next((ticks for ticks in (1, 1e3, 1e6) if abs(epoch) < 1e11 * ticks), 1e9)
+
+
+def _parse_with_format(text: pl.Series, time_format: str) -> pl.Series:
+    try:
+        moments = text.str.to_datetime(time_format, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise UserError(f"events.time_format '{time_format}' cannot be used: {error}") from error
+    return pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
+
+
+def _parse_written(text: pl.Series) -> pl.Series:
+    parts = text.str.extract_groups(_DATE_AND_CLOCK).struct.unnest()
+    days = parts["date"].unique(maintain_order=True).alias(text.name)
+    midnight = pl.col("date").replace_strict(days, _parse_dates(days)).dt.epoch("us")
+    clock = pl.col("clock").fill_null("0:00").str.replace(" ", "").str.replace(",", ".")
+    since_midnight = pl.coalesce(clock.str.to_time(form, strict=False) for form in _CLOCKS).cast(pl.Int64)
+    hours, minutes = (
+        (pl.col("sign") + pl.col(part)).cast(pl.Int64).fill_null(0) for part in ("hours", "minutes")
+    )
+    micros = parts.select(midnight + since_midnight // 1000 - (hours * 60 + minutes) * 60_000_000).to_series()
+    return pl.Series(micros.to_numpy() / 1e6, nan_to_null=True)
+
+
+def _parse_dates(text: pl.Series) -> pl.Series:
+    day_first, month_first = (_first_fit(text, _DATES + forms) for forms in (_DAY_FIRST, _MONTH_FIRST))
+    doubtful = text.filter(day_first != month_first)
+    if day_first.null_count() == month_first.null_count() and not doubtful.is_empty():
+        raise UserError(
+            f"In the column '{text.name}', '{doubtful[0]}' could have the day or the month first. "
+            'Say which under [events], such as time_format = "%d/%m/%Y %H:%M:%S".'
+        )
+    return min(day_first, month_first, key=pl.Series.null_count)
+
+
+def _first_fit(text: pl.Series, forms: list[str]) -> pl.Series:
+    readings = (pl.col("text").str.to_date(form, strict=False) for form in forms)
+    # %Y would take the 24 of 31/05/24 for the year 24.
+    plausible = (pl.when(date.dt.year() >= 1000).then(date) for date in readings)
+    return text.to_frame("text").select(pl.coalesce(plausible)).to_series()
