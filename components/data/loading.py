@@ -92,7 +92,7 @@ def _refuse_faults(source: Source) -> None:
         if column.required and source.name != "events":
             faulty |= values.is_duplicated()
         if faulty.any():
-            places = ", ".join(map(str, source.examples(faulty, column)))
+            places = ", ".join(map(str, source.examples(faulty.arg_true(), column)))
             raise UserError(
                 f"'{column.given}' cannot be used in {faulty.sum():,} of the {source.name}: {places}. "
                 "`recfunnel validate` says why."

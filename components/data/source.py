@@ -1,7 +1,8 @@
 """One of the user's tables, both as written and as read, so that a fault can be traced to its row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +12,7 @@ from recfunnel.components.data.reading import FILE, ROW, read_files
 from recfunnel.components.data.schema import Column
 from recfunnel.components.data.values import flattened
 
-_EXAMPLES = 3
+EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,9 @@ class Source:
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
 
-    def examples(self, rows: pl.Series, column: Column | None = None) -> tuple[Example, ...]:
-        """The first few of the rows, which are given as a mask."""
-        first = self.text[rows.arg_true().head(_EXAMPLES)]
+    def examples(self, indices: Iterable[int], column: Column | None = None) -> tuple[Example, ...]:
+        """Where the first few of these rows are, and what the column says there."""
+        first = self.text.select(pl.all().gather(list(islice(indices, EXAMPLES))))
         values = flattened(first[column.given]).to_list() if column else [None] * first.height
         return tuple(map(Example, first[FILE], first[ROW], values))
 
@@ -81,7 +82,7 @@ class Source:
         rows = rows.fill_null(False)
         if not rows.any():
             return self
-        record = LeftOut(self.name, reason, int(rows.sum()), self.examples(rows, column))
+        record = LeftOut(self.name, reason, int(rows.sum()), self.examples(rows.arg_true(), column))
         return replace(
             self,
             text=self.text.filter(~rows),
