@@ -1,5 +1,6 @@
 """Array types, and records of arrays that are stored as memory-mapped files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self, get_type_hints
@@ -62,3 +63,9 @@ def padded(values: NDArray[Any], lengths: Ints, fill: int = 0) -> NDArray[Any]:
 
 def chunks(indices: Ints, size: int) -> list[Ints]:
     return [indices[start : start + size] for start in range(0, len(indices), size)]
+
+
+def stacked(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Rows of all parts, filled up with zeros to the widest."""
+    width = max(part.shape[1] for part in parts)
+    return np.vstack([np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts])

@@ -28,6 +28,10 @@ class Corpus:
     whole: Timeline
     held_out: Ints
 
+    @property
+    def schema(self) -> Schema:
+        return self.whole.snapshot.schema
+
     @classmethod
     def build(cls, dataset: Dataset, config: Config) -> Self:
         events = dataset.events
@@ -51,7 +55,11 @@ class Corpus:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(Timeline.load(folder / "past"), Timeline.load(folder / "whole"), map_array(folder / "held_out.npy"))
+        return cls(
+            Timeline.load(folder / "past"),
+            Timeline.load(folder / "whole"),
+            map_array(folder / "held_out.npy"),
+        )
 
 
 def last_slice(events: pl.DataFrame, share: float) -> Bools:

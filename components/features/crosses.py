@@ -43,7 +43,9 @@ def cross(
     )
     events = (history.items, history.times, history.clicked, history.starts, history.ends)
     catalog = (features.numbers, features.weights, layout.slot_fields, layout.slot_missing)
-    _cross(*events, *catalog, now, ages, np.ascontiguousarray(items, np.int32), crosses.shared, crosses.totals)
+    _cross(
+        *events, *catalog, now, ages, np.ascontiguousarray(items, np.int32), crosses.shared, crosses.totals
+    )
     return crosses
 
 

@@ -1,6 +1,7 @@
 """What each user had done before a request."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -40,6 +41,7 @@ class History(Stored):
     def __getitem__(self, rows: Ints) -> Self:
         return self.view(self.starts[rows], self.ends[rows])
 
+    @cached_property
     def recent_clicks(self) -> Clicks:
         """Up to `RECENT_CLICKS` clicks, with one column of padding left if no row is full."""
         items = np.zeros((len(self), RECENT_CLICKS), np.int32)
@@ -62,7 +64,9 @@ class History(Stored):
         if exclude != "none":
             columns = np.zeros(items.max() + 1, np.int32)
             columns[items] = np.arange(1, len(items) + 1)
-            _mark_columns(self.items, self.clicked, self.starts, self.ends, exclude == "shown", columns, found)
+            _mark_columns(
+                self.items, self.clicked, self.starts, self.ends, exclude == "shown", columns, found
+            )
         return found
 
     def events(self, depth: int) -> tuple[Ints, Ints]:

@@ -30,7 +30,12 @@ class Schema(BaseModel, frozen=True):
     clock: TrendClock
     ages: tuple[float, float]
     positions: Buckets
-    has_impressions: bool
+    click_rate: float
+    requests_per_user: float
+
+    @property
+    def has_impressions(self) -> bool:
+        return self.click_rate < 1
 
     @classmethod
     def fit(cls, config: Config, events: pl.DataFrame, users: pl.DataFrame, items: pl.DataFrame) -> Self:
@@ -39,6 +44,8 @@ class Schema(BaseModel, frozen=True):
         history = {ACTIVITY: Buckets(edges=_ACTIVITY_EDGES), GAP: _gap_buckets(events)}
         span = max(np.ptp(events[columns.TIME].to_numpy()), 1.0)
         positions = events.get_column(columns.POSITION, default=pl.Series(dtype=pl.Float64))
+        clicks = events.filter(columns.CLICKED)
+        moment = columns.REQUEST if columns.REQUEST in events.columns else columns.ITEM
         return cls(
             requests=Layout(
                 id_count=len(users) + 1, fields=_table_fields("user", users, config.users) | context | history
@@ -48,7 +55,8 @@ class Schema(BaseModel, frozen=True):
             clock=TrendClock.fit(len(events), len(items)),
             ages=(span * _AGE_SHARES[0], span * _AGE_SHARES[1]),
             positions=Buckets(edges=tuple(positions.drop_nulls().unique().sort().head(_MAX_POSITION))),
-            has_impressions=not events[columns.CLICKED].all(),
+            click_rate=events[columns.CLICKED].to_numpy().mean(),
+            requests_per_user=clicks.n_unique([columns.USER, moment]) / clicks.n_unique(columns.USER),
         )
 
 

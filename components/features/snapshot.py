@@ -12,7 +12,7 @@ from recfunnel.components.arrays import Floats, Ints, map_array
 from recfunnel.components.features.crosses import Crosses, cross
 from recfunnel.components.features.entities import Entities
 from recfunnel.components.features.fields import Bags
-from recfunnel.components.features.history import Clicks, History
+from recfunnel.components.features.history import History
 from recfunnel.components.features.schema import ACTIVITY, GAP, Schema
 from recfunnel.components.request import Request
 
@@ -30,20 +30,27 @@ class Snapshot:
 
     def query(self, users: Ints, now: Floats, context: Bags, history: History, periods: Ints) -> "Query":
         """The one place where a request's features are made, for training and for serving."""
-        recent = history.recent_clicks()
+        recent = history.recent_clicks
         about_history = {ACTIVITY: recent.counts, GAP: now - recent.times[:, -1]}
         parts = [self.users.features[users], context, self.schema.requests.encode(about_history, len(users))]
-        return Query(self, Bags.join(parts), history, recent, now, periods)
+        return Query(self, Bags.join(parts), history, now, periods)
 
     def query_at_end(self, users: Ints, now: Floats, context: Bags | None = None) -> "Query":
         """Requests that know the whole log."""
         context = context or self._encode_context([Request()] * len(users))
-        return self.query(users, now, context, self.histories[users], np.full(len(users), len(self.trends) - 1))
+        return self.query(
+            users, now, context, self.histories[users], np.full(len(users), len(self.trends) - 1)
+        )
 
     def query_for(self, requests: Sequence[Request]) -> "Query":
         users = self.users.vocabulary.numbers(request.user_id for request in requests)
         now = np.array([self.end if request.at is None else request.at for request in requests], np.float64)
         return self.query_at_end(users, now, self._encode_context(requests))
+
+    def sample_query(self, count: int) -> "Query":
+        """Requests from users spread evenly over all that are known, for measuring and warming up."""
+        users = np.unique(np.linspace(0, len(self.users) - 1, count, dtype=np.int32))
+        return self.query_at_end(users, np.full(len(users), self.end))
 
     def _encode_context(self, requests: Sequence[Request]) -> Bags:
         values = {
@@ -83,7 +90,6 @@ class Query:
     snapshot: Snapshot
     fields: Bags
     history: History
-    recent: Clicks
     now: Floats
     periods: Ints
 
@@ -91,10 +97,7 @@ class Query:
         return len(self.now)
 
     def __getitem__(self, rows: Ints) -> "Query":
-        history = self.history[rows]
-        return Query(
-            self.snapshot, self.fields[rows], history, history.recent_clicks(), self.now[rows], self.periods[rows]
-        )
+        return Query(self.snapshot, self.fields[rows], self.history[rows], self.now[rows], self.periods[rows])
 
     @property
     def catalog(self) -> Bags:

@@ -65,10 +65,10 @@ class Timeline:
         # Rows of one request that differ in context are asked apart, but at the same moment.
         context_names = [columns.context(name) for name in schema.context]
         began = request_starts(events)
-        leaders, request_of = np.unique(
-            events.select(pl.int_range(pl.len()).min().over(pl.Series(began), *context_names)), return_inverse=True
-        )
-        request_of, first = request_of.ravel(), began[leaders]
+        asks = events.select(*context_names, began=pl.Series(began)).with_row_index("row")
+        leader = asks.select(pl.col("row").min().over("began", *context_names)).to_series()
+        leaders, request_of = np.unique(leader, return_inverse=True)
+        first = began[leaders]
         context = {name: events[name].gather(leaders).to_list() for name in context_names}
         requests = Requests(
             users=user_numbers[first],
@@ -93,7 +93,9 @@ class Timeline:
         requests, histories = self.requests, self.snapshot.histories
         users = requests.users[rows]
         history = histories.view(histories.starts[users], requests.known[rows])
-        return self.snapshot.query(users, requests.times[rows], requests.context[rows], history, requests.periods[rows])
+        return self.snapshot.query(
+            users, requests.times[rows], requests.context[rows], history, requests.periods[rows]
+        )
 
     def outcomes_of(self, rows: Ints) -> Ints:
         return spans(self.requests.offsets[rows], self.requests.offsets[rows + 1])
@@ -106,14 +108,20 @@ class Timeline:
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(
-            Snapshot.load(folder / "snapshot"), Requests.load(folder / "requests"), Outcomes.load(folder / "outcomes")
+            Snapshot.load(folder / "snapshot"),
+            Requests.load(folder / "requests"),
+            Outcomes.load(folder / "outcomes"),
         )
 
 
 def request_starts(events: pl.DataFrame) -> Ints:
     """For each event, the row at which its request began. An event with no request id is its own request."""
-    row = pl.int_range(pl.len(), dtype=pl.Int64)
-    if columns.REQUEST in events.columns:
-        shared = row.min().over(columns.USER, columns.REQUEST)
-        row = pl.when(pl.col(columns.REQUEST).is_null()).then(row).otherwise(shared)
-    return events.select(row).to_series().to_numpy()
+    if columns.REQUEST not in events.columns:
+        return np.arange(len(events))
+    row, rows = pl.col("row"), events.with_row_index("row")
+    began = (
+        pl.when(pl.col(columns.REQUEST).is_null())
+        .then(row)
+        .otherwise(row.min().over(columns.USER, columns.REQUEST))
+    )
+    return rows.select(began.cast(pl.Int64)).to_series().to_numpy()

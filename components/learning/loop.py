@@ -58,7 +58,10 @@ class Trainer:
 
     def cool_down(self, course: Course, epochs: int, pace: float = 1.0) -> float:
         """Train while the learning rates fall to zero."""
-        losses = [self.epoch(course, pace * left / epochs, pace * (left - 1) / epochs) for left in range(epochs, 0, -1)]
+        losses = [
+            self.epoch(course, pace * left / epochs, pace * (left - 1) / epochs)
+            for left in range(epochs, 0, -1)
+        ]
         return losses[-1]
 
     def _step(self, pace: float) -> None:
@@ -73,7 +76,12 @@ class Trainer:
 
 
 def fit(
-    model: nn.Module, course: Course, settings: Learning, limit: int, validate: Callable[[], float], progress: Progress
+    model: nn.Module,
+    course: Course,
+    settings: Learning,
+    limit: int,
+    validate: Callable[[], float],
+    progress: Progress,
 ) -> int:
     """Train at full pace while validation improves, then cool down from the best epoch.
 

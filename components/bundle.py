@@ -1,0 +1,127 @@
+"""One version: all that the funnel needs, in one folder that never changes."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from recfunnel.components.arrays import Floats, map_array
+from recfunnel.components.config import Config
+from recfunnel.components.errors import UserError
+from recfunnel.components.evaluation.results import Evaluation
+from recfunnel.components.features.entities import Entities
+from recfunnel.components.features.snapshot import Snapshot
+from recfunnel.components.learning.towers import catalog_vectors
+from recfunnel.components.learning.weights import load_weights, save_weights
+from recfunnel.components.prerank.student import Student
+from recfunnel.components.rank.ranker import Ranker
+from recfunnel.components.recall.fm import FactorizationMachine
+from recfunnel.components.recall.index import Index
+from recfunnel.components.recall.retriever import Retriever
+
+FORMAT = 1
+_MANIFEST = "manifest.json"
+
+
+class _Manifest(BaseModel):
+    format: int
+    checksums: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    config: Config
+    snapshot: Snapshot
+    retriever: Retriever
+    student: Student
+    student_vectors: Floats
+    ranker: Ranker
+    evaluation: Evaluation | None = None
+
+    @property
+    def catalog(self) -> Entities:
+        return self.snapshot.items
+
+    @classmethod
+    def assemble(
+        cls,
+        config: Config,
+        snapshot: Snapshot,
+        recall: FactorizationMachine,
+        student: Student,
+        ranker: Ranker,
+        evaluation: Evaluation | None = None,
+    ) -> Self:
+        """Compute the item vectors and the index."""
+        snapshot = snapshot.present()
+        retriever = Retriever.build(recall, snapshot, config.recall.exact_up_to)
+        return cls(
+            config, snapshot, retriever, student, catalog_vectors(student, snapshot), ranker, evaluation
+        )
+
+    def save(self, folder: Path) -> None:
+        """`folder` appears whole or not at all."""
+        draft = folder.with_name(f"{folder.name}.draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        self.snapshot.save(draft / "snapshot")
+        (draft / "config.json").write_text(self.config.model_dump_json(indent=2), encoding="utf-8")
+        if self.evaluation:
+            (draft / "evaluation.json").write_text(
+                self.evaluation.model_dump_json(indent=2), encoding="utf-8"
+            )
+        save_weights(self.retriever.model, draft / "recall.safetensors")
+        save_weights(self.student, draft / "student.safetensors")
+        save_weights(self.ranker, draft / "ranker.safetensors")
+        np.save(draft / "recall_vectors.npy", self.retriever.vectors)
+        np.save(draft / "student_vectors.npy", self.student_vectors)
+        self.retriever.index.save(draft / "recall.faiss")
+        files = sorted(path for path in draft.rglob("*") if path.is_file())
+        checksums = {path.relative_to(draft).as_posix(): _checksum(path) for path in files}
+        (draft / _MANIFEST).write_text(
+            _Manifest(format=FORMAT, checksums=checksums).model_dump_json(indent=2)
+        )
+        draft.rename(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        _verify(folder)
+        config = Config.model_validate_json((folder / "config.json").read_bytes())
+        snapshot = Snapshot.load(folder / "snapshot")
+        schema, evaluation = snapshot.schema, folder / "evaluation.json"
+        recall = load_weights(
+            lambda: FactorizationMachine(schema, config.recall), folder / "recall.safetensors"
+        )
+        return cls(
+            config,
+            snapshot,
+            Retriever(recall, map_array(folder / "recall_vectors.npy"), Index.load(folder / "recall.faiss")),
+            load_weights(lambda: Student(schema, config), folder / "student.safetensors"),
+            map_array(folder / "student_vectors.npy"),
+            load_weights(lambda: Ranker(schema, config), folder / "ranker.safetensors"),
+            Evaluation.model_validate_json(evaluation.read_bytes()) if evaluation.exists() else None,
+        )
+
+
+def _verify(folder: Path) -> None:
+    try:
+        manifest = _Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
+        if manifest.format > FORMAT:
+            raise UserError(f"The bundle {folder} was written by a later recfunnel. Upgrade to open it.")
+        changed = [
+            name for name, checksum in manifest.checksums.items() if _checksum(folder / name) != checksum
+        ]
+    except OSError as error:
+        raise UserError(f"The bundle {folder} is damaged: cannot read {error.filename}.") from error
+    except ValidationError as error:
+        raise UserError(f"The bundle {folder} is damaged: its manifest is not valid.") from error
+    if changed:
+        raise UserError(f"The bundle {folder} is damaged: {', '.join(changed)} changed since it was written.")
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""How good each stage is on events that it has not seen."""

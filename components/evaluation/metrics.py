@@ -1,0 +1,30 @@
+"""Measures of lists and of click predictions."""
+
+import numpy as np
+import polars as pl
+
+from recfunnel.components.arrays import Bools, Floats, Ints
+
+
+def recall_at(hits: Bools, wanted_counts: Ints, k: int) -> float:
+    """`hits` is [users, ranks]: whether the item at that rank is one that the user wanted."""
+    return float((hits[:, :k].sum(axis=1) / wanted_counts).mean())
+
+
+def ndcg_at(hits: Bools, wanted_counts: Ints, k: int) -> float:
+    gains = 1 / np.log2(np.arange(k) + 2)
+    ideal = np.cumsum(gains)[np.minimum(wanted_counts, k) - 1]
+    return float((hits[:, :k] @ gains[: hits.shape[1]] / ideal).mean())
+
+
+def auc(scores: Floats, clicked: Bools, groups: Ints | None = None) -> float | None:
+    """The chance that a click outscores a skip, averaged over the groups that have both, if any does."""
+    rows = pl.DataFrame({"score": scores, "clicked": clicked, "group": 0 if groups is None else groups})
+    clicks, skips = pl.col("clicked").sum().cast(pl.Float64), (~pl.col("clicked")).sum()
+    wins = pl.col("score").rank().filter("clicked").sum() - clicks * (clicks + 1) / 2
+    by_group = rows.group_by("group", maintain_order=True).agg(auc=wins / (clicks * skips))["auc"].drop_nans()
+    return float(by_group.to_numpy().mean()) if len(by_group) else None
+
+
+def log_loss(logits: Floats, clicked: Bools) -> float:
+    return float(np.logaddexp(0, np.where(clicked, -logits, logits)).mean())

@@ -1,0 +1,118 @@
+"""Measures each stage, and the whole funnel, beside simple baselines."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from recfunnel.components.arrays import Floats, Ints, stacked
+from recfunnel.components.bundle import Bundle
+from recfunnel.components.candidates import Candidates, Channel, share_found
+from recfunnel.components.evaluation.holdout import HeldOutLists, HeldOutSlates
+from recfunnel.components.evaluation.metrics import auc, ndcg_at, recall_at
+from recfunnel.components.evaluation.results import Evaluation, Table
+from recfunnel.components.features.corpus import Corpus
+from recfunnel.components.features.snapshot import Query
+from recfunnel.components.features.trends import TRENDS
+from recfunnel.components.funnel import Funnel
+from recfunnel.components.recall.channels import own_items
+from recfunnel.components.recall.index import Index
+from recfunnel.components.recall.retriever import Retriever
+from recfunnel.components.stages import PreRankStage, RankStage, RecallStage
+
+_N = 20
+_INDEX_TOP = 100
+
+
+def evaluate(bundle: Bundle, corpus: Corpus) -> Evaluation:
+    """`bundle` must know only `corpus.past`."""
+    held = HeldOutLists(corpus, bundle.config.serving.exclude)
+    slates = _slate_table(bundle, HeldOutSlates(corpus)) if bundle.ranker.clicks else {}
+    return Evaluation(
+        users=len(held.users), lists=_list_table(bundle, held), slates=slates, kept=_kept(bundle, held)
+    )
+
+
+def _list_table(bundle: Bundle, held: HeldOutLists) -> Table:
+    settings, history = bundle.config.serving, bundle.snapshot.histories
+    recall, prerank, funnel = RecallStage(bundle), PreRankStage(bundle), Funnel(bundle)
+
+    def recalled(query: Query) -> Candidates:
+        return recall.retrieve(query, settings.recall_candidates, settings.exclude)
+
+    clicks = np.bincount(history.items, history.clicked, len(bundle.catalog))
+    systems: dict[str, Callable[[Query], Ints]] = {
+        "popularity": _most_popular(bundle, clicks),
+        "recent popularity": _most_popular(
+            bundle, bundle.snapshot.trends[-1, :, TRENDS.index("clicks_medium")]
+        ),
+        **({"own frequent items": lambda query: own_items(query, _N)} if settings.exclude == "none" else {}),
+        "recall": lambda query: recall.retrieve(query, _N, settings.exclude).best(_N).items,
+        "pre-rank": lambda query: prerank.score(query, recalled(query)).best(_N).items,
+        "funnel": lambda query: funnel.run(query, _N, settings.exclude).items,
+    }
+    table = {}
+    for name, system in systems.items():
+        lists = [system(query) for query in held.queries]
+        hits = held.hits(lists)
+        table[name] = {
+            f"recall@{_N}": recall_at(hits, held.wanted_counts, _N),
+            f"ndcg@{_N}": ndcg_at(hits, held.wanted_counts, _N),
+            "coverage": np.count_nonzero(np.unique(stacked(lists))) / bundle.catalog.listed.sum(),
+        }
+    return table
+
+
+def _most_popular(bundle: Bundle, popularity: Floats) -> Callable[[Query], Ints]:
+    listed = np.flatnonzero(bundle.catalog.listed)
+    order = listed[np.argsort(-popularity[listed], kind="stable")].astype(np.int32)
+
+    def recommend(query: Query) -> Ints:
+        history = query.history
+        items = np.tile(order[: _N + (history.ends - history.starts).max()], (len(query), 1))
+        candidates = Candidates.recalled(items, popularity[items], Channel.GIVEN)
+        return candidates.without(history.excluded(items, bundle.config.serving.exclude)).best(_N).items
+
+    return recommend
+
+
+def _slate_table(bundle: Bundle, held: HeldOutSlates) -> Table:
+    recall, prerank, rank = RecallStage(bundle), PreRankStage(bundle), RankStage(bundle)
+    systems: dict[str, Callable[[Query, Ints], Floats]] = {
+        "item click rate": lambda query, items: query.trends(items)[..., TRENDS.index("click_rate")],
+        "recall": lambda query, items: recall.score(query, items).scores,
+        "pre-rank": lambda query, items: prerank.score(query, recall.score(query, items)).scores,
+        "ranker": lambda query, items: rank.score_slate(query, recall.score(query, items)).scores,
+    }
+    table, scores = {}, {name: held.scores(system) for name, system in systems.items()}
+    for name in systems:
+        figures = {
+            "auc": auc(scores[name], held.clicked),
+            "gauc": auc(scores[name], held.clicked, held.groups),
+        }
+        table[name] = {metric: value for metric, value in figures.items() if value is not None}
+    if observed := held.clicked[~held.calibrating].sum():
+        table["ranker"]["calibration"] = scores["ranker"][~held.calibrating].sum() / observed
+    return table
+
+
+def _kept(bundle: Bundle, held: HeldOutLists) -> dict[str, float]:
+    """What each cut keeps of the top that the next stage would choose if it saw everything."""
+    settings, listed = bundle.config.serving, np.flatnonzero(bundle.catalog.listed)
+    recall, prerank, rank = RecallStage(bundle), PreRankStage(bundle), RankStage(bundle)
+    exact = replace(bundle.retriever, index=Index.exact(bundle.retriever.vectors, listed))
+    student = Retriever(bundle.student, bundle.student_vectors, Index.exact(bundle.student_vectors, listed))
+    count, exclude = settings.prerank_candidates, settings.exclude
+
+    def measure(query: Query) -> dict[str, float]:
+        recalled = recall.retrieve(query, settings.recall_candidates, exclude)
+        rankers_top = rank.score(query, recalled).best(_N).items
+        return {
+            "index": share_found(exact.search(query, _INDEX_TOP, exclude).items, recalled.items),
+            "recall": share_found(student.search(query, count, exclude).items, recalled.items),
+            "pre-rank": share_found(rankers_top, prerank.cut(query, recalled, count).items),
+            "pre-rank by recall order": share_found(rankers_top, recalled.shortlist(count).items),
+        }
+
+    return pl.DataFrame(map(measure, held.few_queries)).mean().row(0, named=True)

@@ -1,0 +1,1 @@
+"""The middle stage: a small student of the ranker."""

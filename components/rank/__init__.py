@@ -1,0 +1,1 @@
+"""The last stage: the teacher, its click tower and their blend."""

@@ -1,0 +1,1 @@
+"""The first stage: a factorization machine, searched with FAISS."""

@@ -1,0 +1,1 @@
+"""Which events and which negatives each model learns from."""

@@ -1,0 +1,57 @@
+"""All that the models learn from in one phase of training."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from recfunnel.components.arrays import Ints, chunks
+from recfunnel.components.config import Config
+from recfunnel.components.features.timeline import Timeline
+from recfunnel.components.sampling.negatives import Popularity
+from recfunnel.components.sampling.positives import Positives
+from recfunnel.components.sampling.slates import Slates
+from recfunnel.components.knobs import K
+
+_MIN_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Samples:
+    timeline: Timeline
+    positives: Positives
+    popularity: Popularity
+    slates: Slates
+
+    @classmethod
+    def draw(cls, timeline: Timeline, config: Config, requests: Ints | None = None) -> Self:
+        """From the given requests, or from all."""
+        requests = np.arange(len(timeline.requests)) if requests is None else requests
+        return cls(
+            timeline,
+            Positives.of(timeline, requests),
+            Popularity.of(timeline, config.sampling.popularity_exponent),
+            Slates.of(timeline, requests if timeline.snapshot.schema.has_impressions else requests[:0]),
+        )
+
+    def save(self, folder: Path) -> None:
+        self.positives.save(folder / "positives")
+        self.popularity.save(folder / "popularity")
+        self.slates.save(folder / "slates")
+
+    @classmethod
+    def load(cls, folder: Path, timeline: Timeline) -> Self:
+        return cls(
+            timeline,
+            Positives.load(folder / "positives"),
+            Popularity.load(folder / "popularity"),
+            Slates.load(folder / "slates"),
+        )
+
+
+def shuffled_batches(samples: Ints, rng: Generator, largest: int, smallest: int = 16) -> list[Ints]:
+    """Small logs get small batches, so that an epoch still has enough steps."""
+    size = max(min(len(samples) // K("steps", _MIN_STEPS), largest), smallest)
+    return chunks(rng.permutation(samples), size)
