@@ -86,7 +86,7 @@ def _refuse_faults(source: Source) -> None:
     """Stop at the first thing that would break the promises of `Dataset`."""
     for column in source.columns:
         if column.given not in source.header:
-            raise UserError(f"The {source.name} table {describe_absence(column.given, source.header)}")
+            raise UserError(f"{source.pattern} {describe_absence(column.given, source.header)}.")
         values = source.typed[column.name]
         faulty = values.is_null() & (source.text[column.given].is_not_null() | column.required)
         if column.required and source.name != "events":

@@ -30,7 +30,7 @@ def read_table(path: Path, required: Sequence[str] = (), optional: Sequence[str]
     table = _read_file(path, {*_IDS, *required, *optional}).drop(ROW)
     for name in required:
         if name not in table.columns:
-            raise UserError(f"{path} {describe_absence(name, table.columns)}")
+            raise UserError(f"{path} {describe_absence(name, table.columns)}.")
     text = map(flattened, table.iter_columns())
     return pl.DataFrame([cells if cells.name in _IDS else parse_categories(cells) for cells in text])
 
@@ -52,7 +52,7 @@ def read_files(root: Path, pattern: str, expected: Collection[str]) -> pl.DataFr
 def describe_absence(name: str, present: Sequence[str]) -> str:
     nearest = difflib.get_close_matches(name, present, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    return f"has no column '{name}'.{hint} Its columns are: {', '.join(present)[:500]}."
+    return f"has no column '{name}'.{hint} Its columns are: {', '.join(present)[:500]}"
 
 
 def _read_file(path: Path, expected: Collection[str]) -> pl.DataFrame:

@@ -41,6 +41,7 @@ class Column:
     name: str
     kind: Kind
     required: bool = False
+    is_feature: bool = False
 
 
 _ID = Kind(_unchanged)
@@ -67,9 +68,11 @@ def event_columns(source: EventsSource) -> list[Column]:
         (source.position, columns.POSITION, _NUMBER, False),
         (source.dwell, columns.DWELL, _NUMBER, False),
         (source.score, columns.SCORE, _NUMBER, False),
-        *((name, columns.context(name), _CATEGORY, False) for name in source.context),
     ]
-    return [Column(given, name, kind, required) for given, name, kind, required in roles if given]
+    context = [Column(name, columns.context(name), _CATEGORY, is_feature=True) for name in source.context]
+    return [
+        Column(given, name, kind, required) for given, name, kind, required in roles if given is not None
+    ] + context
 
 
 def table_columns(source: TableSource, key_in_events: str, key_name: str) -> list[Column]:
@@ -82,5 +85,5 @@ def table_columns(source: TableSource, key_in_events: str, key_name: str) -> lis
     }
     if clashes := {key, key_name}.intersection(kinds):
         raise UserError(f"'{clashes.pop()}' names the id of {source.path}, so it cannot also be a feature.")
-    features = [Column(name, name, kind) for name, kind in kinds.items()]
+    features = [Column(name, name, kind, is_feature=True) for name, kind in kinds.items()]
     return [Column(key, key_name, _ID, required=True), *features]

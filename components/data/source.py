@@ -44,6 +44,7 @@ class Source:
     """`text` has the user's column names and `typed` has ours. Their rows correspond."""
 
     name: str
+    pattern: str
     columns: Sequence[Column]
     text: pl.DataFrame
     typed: pl.DataFrame
@@ -57,7 +58,7 @@ class Source:
         tidy = {column.given: column.kind.tidy(text[column.given]) for column in found}
         text = text.with_columns(**tidy)
         typed = pl.DataFrame({column.name: column.kind.parse(text[column.given]) for column in found})
-        source = cls(name, columns, text, typed)
+        source = cls(name, pattern, columns, text, typed)
         return source.leave_out(repeated, "that repeat an earlier row exactly") if found else source
 
     @property
@@ -70,6 +71,10 @@ class Source:
 
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
+
+    def holds(self, ids: pl.Series) -> pl.Series:
+        """Whether each id is in this table's column of the same name."""
+        return ids.is_in(self.typed[ids.name].implode())
 
     def examples(self, indices: Iterable[int], column: Column | None = None) -> tuple[Example, ...]:
         """Where the first few of these rows are, and what the column says there."""
