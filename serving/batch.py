@@ -1,0 +1,61 @@
+"""A table of questions in, a table of answers out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from recfunnel.components.columns import ITEM, REQUEST, USER
+from recfunnel.components.data.times import parse_time
+from recfunnel.components.errors import UserError
+from recfunnel.components.request import Request
+
+if TYPE_CHECKING:
+    from recfunnel.components.funnel import Funnel
+
+_USERS_AT_ONCE = 10_000
+"""Bounds the answers that are held as Python objects."""
+
+
+def recommend(funnel: Funnel, users: pl.DataFrame, n: int, at: str | float | None = None) -> pl.DataFrame:
+    """The top `n` of each distinct `user_id`, as `user_id, item_id, rank, score`."""
+    schema = pl.Schema({USER: pl.String(), ITEM: pl.String(), "rank": pl.Int64(), "score": pl.Float64()})
+    tables = [schema.to_frame()]
+    for chunk in users.unique(USER, keep="first", maintain_order=True).iter_slices(_USERS_AT_ONCE):
+        rankings = funnel.recommend(_requests(funnel, chunk, at), n)
+        rows = [
+            (user_id, item_id, rank, score)
+            for user_id, ranking in zip(chunk[USER], rankings, strict=True)
+            for rank, (item_id, score) in enumerate(zip(ranking.item_ids, ranking.scores, strict=True), 1)
+        ]
+        tables.append(pl.DataFrame(rows, schema, orient="row"))
+    return pl.concat(tables)
+
+
+def rank(funnel: Funnel, slates: pl.DataFrame, at: str | float | None = None) -> pl.DataFrame:
+    """Each request's items, best first, as `request_id, item_id, score`."""
+    for name in (REQUEST, ITEM):
+        if empty := slates[name].null_count():
+            raise UserError(f"'{name}' is empty in {empty:,} of the slates' rows.")
+    asked = slates.group_by(REQUEST, USER, *_context_columns(funnel, slates), maintain_order=True).agg(ITEM)
+    rankings = funnel.rank(_requests(funnel, asked, at), asked[ITEM].to_list())
+    rows = [
+        (request_id, item_id, score)
+        for request_id, ranking in zip(asked[REQUEST], rankings, strict=True)
+        for item_id, score in zip(ranking.item_ids, ranking.scores, strict=True)
+    ]
+    return pl.DataFrame(rows, {REQUEST: pl.String, ITEM: pl.String, "score": pl.Float64}, orient="row")
+
+
+def _context_columns(funnel: Funnel, table: pl.DataFrame) -> list[str]:
+    return [name for name in funnel.bundle.config.events.context if name in table.columns]
+
+
+def _requests(funnel: Funnel, table: pl.DataFrame, at: str | float | None) -> list[Request]:
+    moment = None if at is None else parse_time(at)
+    names = _context_columns(funnel, table)
+    return [
+        Request(row[USER], {name: row[name] for name in names if row[name] is not None}, moment)
+        for row in table.iter_rows(named=True)
+    ]

@@ -1,0 +1,61 @@
+"""Builds a Bento that holds one bundle and the code to serve it, and so needs nothing else."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib import metadata, resources
+from pathlib import Path
+
+from recfunnel.components.errors import UserError
+
+PACKAGE = Path(str(resources.files("recfunnel")))
+ENTRY_SERVICE = "recfunnel.serving.service:Recommender"
+BENTOML = (sys.executable, "-P", "-m", "bentoml")
+
+_FUNNEL_LIBRARIES = ("faiss-cpu", "numba", "numpy", "polars", "pydantic", "safetensors", "scipy", "torch")
+
+
+def requirements(*others: str) -> list[str]:
+    """Pins of what the funnel imports. Local suffixes such as `+cpu` go, because PyPI has none."""
+    return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in (*_FUNNEL_LIBRARIES, *others)]
+
+
+def is_built(tag: str, home: Path) -> bool:
+    return (_folder(tag, home) / "bento.yaml").exists()
+
+
+def build(bundle: Path, model_version: int, tag: str, home: Path) -> None:
+    """BentoML runs in a process of its own, because it fixes its home and arguments once for a process."""
+    name, version = tag.split(":")
+    bentofile = {
+        "service": ENTRY_SERVICE,
+        "name": name,
+        "labels": {"model_version": str(model_version)},
+        "args": {"bundle": "bundle", "model_version": model_version},
+        "python": {"packages": requirements(), "lock_packages": False},
+    }
+    shutil.rmtree(_folder(tag, home), ignore_errors=True)  # What a killed build left.
+    with tempfile.TemporaryDirectory() as context:
+        shutil.copytree(PACKAGE, Path(context, "recfunnel"), ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(bundle, Path(context, "bundle"))
+        Path(context, "bentofile.yaml").write_text(json.dumps(bentofile))
+        result = subprocess.run(
+            [*BENTOML, "build", "--version", version, "--output", "tag"],
+            cwd=context,
+            env=os.environ | {"BENTOML_HOME": str(home)},
+            capture_output=True,
+            text=True,
+        )
+    if result.returncode:
+        cause = (result.stderr or result.stdout).strip().rpartition("\n")[2]
+        raise UserError(
+            f"Cannot build the Bento of version {model_version} in {home}: {cause}\n"
+            "The champion is unchanged. `recfunnel train` tries again without retraining."
+        )
+
+
+def _folder(tag: str, home: Path) -> Path:
+    return home.joinpath("bentos", *tag.split(":"))

@@ -1,0 +1,49 @@
+"""The entry service: the only one that listens."""
+
+import bentoml
+
+from recfunnel.components.request import Ranking
+from recfunnel.serving.access import AccessGuard
+from recfunnel.serving.arguments import ServiceArguments
+from recfunnel.serving.schemas import Item, ItemList, RankBody, RecallBody, RecommendBody
+
+
+@bentoml.service(http={"host": "127.0.0.1"}, envs=[{"name": "BENTOML_DO_NOT_TRACK", "value": "True"}])
+class Recommender:
+    """A three-stage recommender: recall, pre-rank and rank."""
+
+    def __init__(self) -> None:
+        # Imported here, so that only workers load torch, and not the build or BentoML's supervisor.
+        from recfunnel.serving.stages import funnel_of_services
+
+        self.model_version = ServiceArguments.given().model_version
+        self.funnel = funnel_of_services()
+        self.funnel.warm_up()
+
+    @bentoml.api
+    def recommend(self, body: RecommendBody, /) -> ItemList:
+        """The best items for a user, through the whole funnel."""
+        return self._answer(*self.funnel.recommend([body.to_request()], body.n, body.exclude))
+
+    @bentoml.api
+    def recall(self, body: RecallBody, /) -> ItemList:
+        """The best items for a user, by recall alone."""
+        return self._answer(*self.funnel.recall([body.to_request()], body.n, body.exclude))
+
+    @bentoml.api
+    def prerank(self, body: RankBody, /) -> ItemList:
+        """The given items, in the pre-ranker's order."""
+        return self._answer(*self.funnel.prerank([body.to_request()], [body.item_ids]))
+
+    @bentoml.api
+    def rank(self, body: RankBody, /) -> ItemList:
+        """The given items, in the ranker's order."""
+        return self._answer(*self.funnel.rank([body.to_request()], [body.item_ids]))
+
+    def _answer(self, ranking: Ranking) -> ItemList:
+        rows = zip(ranking.item_ids, ranking.scores, ranking.sources, strict=True)
+        items = [Item(item_id=item_id, score=score, source=source) for item_id, score, source in rows]
+        return ItemList(model_version=self.model_version, items=items)
+
+
+Recommender.add_asgi_middleware(AccessGuard)  # type: ignore[attr-defined]  # mypy ignores the decorator
