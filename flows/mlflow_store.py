@@ -1,0 +1,65 @@
+"""Where a project's MLflow runs and versions are kept."""
+
+import os
+import sqlite3
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from recfunnel.components.errors import UserError
+from recfunnel.flows import environment
+from recfunnel.flows.project import Project
+
+NAME = "recfunnel"
+"""Of the experiment, and of the registered model."""
+
+_COLUMNS_WITH_PATHS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+
+
+def tracking_uri(project: Project) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or _embedded_uri(project)
+
+
+def as_default(project: Project) -> AbstractContextManager[None]:
+    """For MLflow's calls that cannot be given a store."""
+    return environment.defaults(MLFLOW_TRACKING_URI=tracking_uri(project))
+
+
+def connect(project: Project) -> MlflowClient:
+    """A client of the project's store, which is created on first use."""
+    uri = tracking_uri(project)
+    artifacts = (project.folder("mlflow") / "artifacts").as_uri()
+    with project.lock("registry"):
+        try:
+            client = MlflowClient(uri, uri)
+            experiment = client.get_experiment_by_name(NAME)
+        except (MlflowException, SQLAlchemyError) as error:
+            raise UserError(f"Cannot open the MLflow store: {error}") from error
+        if experiment is None:
+            client.create_experiment(NAME, None if uri.startswith(("http", "databricks")) else artifacts)
+        elif uri == _embedded_uri(project) and experiment.artifact_location != artifacts:
+            _relocate(_database(project), experiment.artifact_location, artifacts)
+    return client
+
+
+def _embedded_uri(project: Project) -> str:
+    return f"sqlite:///{_database(project)}"
+
+
+def _database(project: Project) -> Path:
+    return project.folder("mlflow") / "mlflow.db"
+
+
+def _relocate(database: Path, old: str, new: str) -> None:
+    """MLflow stores absolute paths and has no call to change them, but projects get moved and copied."""
+    with closing(sqlite3.connect(database)) as connection, connection:
+        for table, column in _COLUMNS_WITH_PATHS.items():
+            connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, new))
