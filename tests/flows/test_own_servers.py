@@ -1,0 +1,60 @@
+"""MLFLOW_TRACKING_URI, PREFECT_API_URL and BENTOML_HOME, pointed at servers that the test starts."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import httpx
+import pytest
+
+from recfunnel.flows import prefect_server
+from tests.projects import free_port
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def mlflow_url(tmp_path):
+    port = free_port()
+    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--port", str(port)]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, start_new_session=True) as server:
+        try:
+            while not is_up(f"http://127.0.0.1:{port}/health"):
+                assert server.poll() is None
+                time.sleep(0.5)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            os.killpg(server.pid, signal.SIGTERM)
+
+
+def is_up(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url, trust_env=False).is_success
+
+
+def test_training_and_batch_use_the_users_servers(untrained_project, mlflow_url, tmp_path):
+    with prefect_server.start(tmp_path / "prefect") as prefect:
+        settings = {
+            "PREFECT_API_URL": prefect.wait_for_url(),
+            "PREFECT_HOME": str(tmp_path / "prefect-client"),
+            "MLFLOW_TRACKING_URI": mlflow_url,
+            "BENTOML_HOME": str(tmp_path / "bentoml"),
+        }
+        untrained_project.succeed("train", **settings)
+        [run] = httpx.post(f"{settings['PREFECT_API_URL']}/flow_runs/filter", trust_env=False).json()
+    assert run["state_name"] == "Completed"
+    assert list(tmp_path.glob("bentoml/bentos/recfunnel/v1-*"))
+    assert not list(untrained_project.folder.rglob("*.db"))
+    untrained_project.succeed("recommend", "--users", "users.csv", "--out", "top.csv", **settings)
+
+
+@pytest.mark.parametrize(
+    ("variable", "name"), [("MLFLOW_TRACKING_URI", "MLflow"), ("PREFECT_API_URL", "Prefect")]
+)
+def test_a_server_that_is_down_is_one_message(untrained_project, variable, name):
+    settings = {variable: f"http://127.0.0.1:{free_port()}", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
+    assert name in untrained_project.fail("train", PREFECT_HOME=str(untrained_project.folder), **settings)
