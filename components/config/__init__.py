@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from recfunnel.components.config.models import ModelSettings
 from recfunnel.components.config.serving import ServingSettings
@@ -29,8 +30,11 @@ def load_config(path: Path) -> Config:
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{path} is not valid TOML: {error}") from error
     except ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, fault['loc'])) or 'top level'}: {fault['msg'].removeprefix('Value error, ')}"
-            for fault in error.errors()
-        ]
+        faults = map(_describe, error.errors())
         raise UserError("\n  ".join([f"{path} needs mending:", *faults])) from error
+
+
+def _describe(fault: ErrorDetails) -> str:
+    place = ".".join(map(str, fault["loc"])) or "top level"
+    in_toml_terms = {"tuple_type": 'should be a list, such as ["a"]', "model_type": "should be a [section]"}
+    return f"{place}: {in_toml_terms.get(fault['type'], fault['msg'].removeprefix('Value error, '))}"

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import islice
 
 import polars as pl
@@ -70,7 +70,7 @@ def _read_cells(text: str, header_line: int, separator: str) -> pl.DataFrame:
 
 def _find_fault(text: str, header_line: int, separator: str, width: int) -> str | None:
     """Polars does not say where a file is malformed, so look for the line."""
-    lines: Sequence[str] = io.StringIO(text).readlines()
+    lines = io.StringIO(text).readlines()
     rows = csv.reader(islice(lines, header_line, None), delimiter=separator, strict=True)
     start = header_line
     try:

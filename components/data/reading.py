@@ -4,12 +4,12 @@ import csv
 import difflib
 import glob
 import gzip
-import json
 import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import polars as pl
+from pydantic_core import from_json
 
 from recfunnel.components import columns
 from recfunnel.components.data.delimited import header_key, read_delimited
@@ -19,6 +19,7 @@ from recfunnel.components.errors import UserError
 FILE = "recfunnel.file"
 ROW = "recfunnel.row"
 
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _IDS = (columns.USER, columns.ITEM, columns.REQUEST)
 
 
@@ -74,7 +75,7 @@ def _read_file(path: Path, expected: Collection[str]) -> pl.DataFrame:
 
 
 def _read_cells(path: Path, expected: Collection[str]) -> tuple[pl.DataFrame, int]:
-    """The cells, and the number of rows above the first. The content tells the format, not the name."""
+    """The cells, and the number of rows above the first."""
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PAR1":
@@ -82,7 +83,7 @@ def _read_cells(path: Path, expected: Collection[str]) -> tuple[pl.DataFrame, in
     opener = gzip.open if magic.startswith(b"\x1f\x8b") else open
     with opener(path, "rt", encoding="utf-8-sig") as file:
         text = file.read()
-    if text[:1000].lstrip().startswith("{"):
+    if text[:1000].lstrip().startswith("{") or (text and _JSON_SUFFIXES.intersection(path.suffixes)):
         return _read_json_lines(text), 0
     return read_delimited(text, expected)
 
@@ -91,11 +92,12 @@ def _read_json_lines(text: str) -> pl.DataFrame:
     try:
         return pl.read_ndjson(text.encode(), infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
+        # Polars does not say which line it stopped at.
         for number, line in enumerate(text.split("\n"), start=1):
             try:
-                json.loads(line.strip() or "{}")
-            except json.JSONDecodeError as fault:
-                raise ValueError(f"line {number} is not one whole JSON object ({fault.msg})") from error
+                from_json(line.strip() or "{}", allow_inf_nan=False)
+            except ValueError:
+                raise ValueError(f"line {number} is not one whole JSON object, with null for NaN") from error
         raise
 
 

@@ -1,6 +1,5 @@
 """Times as epoch seconds. A time with no zone is UTC."""
 
-import math
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -10,6 +9,7 @@ from recfunnel.components.data.values import parse_numbers
 from recfunnel.components.errors import UserError
 
 _YEAR_10000 = 253_402_300_800
+_SPREADSHEET_DAYS = (36_526, 55_000)  # from 2000 to 2050
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)Z?)?$"
 _DATE_AND_CLOCK = (
     r"(?i)^(?<date>[^:]+?)"
@@ -41,16 +41,14 @@ def parse_time(value: str | float) -> float:
 
 
 def _epoch_or_iso(value: str | float) -> float:
-    if isinstance(value, str):
-        with suppress(ValueError):
-            moment = datetime.fromisoformat(value.strip()) if "-" in value or "T" in value else None
-            if moment is not None:
-                return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if isinstance(value, str) and ("-" in value or "T" in value):
+        moment = datetime.fromisoformat(value.strip())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return float(value) / _ticks_per_second(float(value))
 
 
 def format_time(seconds: float) -> str:
-    return datetime.fromtimestamp(math.floor(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def parse_times(text: pl.Series, time_format: str | None = None) -> pl.Series:
@@ -60,6 +58,7 @@ def parse_times(text: pl.Series, time_format: str | None = None) -> pl.Series:
     if text.str.contains(_COMPACT).all():
         text = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.strip_suffix(" ::")
     numbers = parse_numbers(text)
+    _refuse_spreadsheet_numbers(text, numbers)
     # The column has one unit, so that a stray value stands out instead of being reinterpreted.
     typical = numbers.to_frame("number").select(pl.col("number").median().fill_null(0)).item()
     seconds = pl.Series(numbers.to_numpy() / _ticks_per_second(typical), nan_to_null=True)
@@ -67,6 +66,20 @@ def parse_times(text: pl.Series, time_format: str | None = None) -> pl.Series:
     if written.is_empty():
         return seconds
     return seconds.fill_null(text.replace_strict(written, _parse_written(written), default=None))
+
+
+def _refuse_spreadsheet_numbers(text: pl.Series, numbers: pl.Series) -> None:
+    """A spreadsheet leaves two kinds of number that would pass for epoch times."""
+    if not (rounded := text.filter(text.str.contains(r"^\d[.,]\d{1,5}E\+\d+$"))).is_empty():
+        raise UserError(
+            f"In the column '{text.name}', a spreadsheet has rounded a time to '{rounded[0]}'. "
+            "Export it again with all its digits."
+        )
+    if numbers.count() and numbers.is_between(*_SPREADSHEET_DAYS).all():
+        raise UserError(
+            f"In the column '{text.name}', '{text.drop_nulls()[0]}' may be a spreadsheet's count of days. "
+            'Export dates as text or, if these are seconds, set time_format = "%s" under [events].'
+        )
 
 
 def _ticks_per_second(epoch: float) -> float:

@@ -3,6 +3,7 @@
 import re
 
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 _LABELS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y"], True),
@@ -19,14 +20,15 @@ def as_text(cells: pl.Series) -> pl.Series:
         case pl.List(inner=inner) | pl.Array(inner=inner) if not inner.is_nested():
             return cells.cast(pl.List(inner)).list.eval(_spelled(pl.element(), inner).drop_nulls())
         case dtype if dtype.is_nested():
-            return cells.to_frame().to_struct(cells.name).struct.json_encode()
+            wrapped = cells.to_frame("cell").to_struct(cells.name).struct.json_encode()
+            return wrapped.str.strip_prefix('{"cell":').str.strip_suffix("}").replace("null", None)
         case dtype:
             return (
                 cells.to_frame("cell").select(_spelled(pl.col("cell"), dtype)).to_series().alias(cells.name)
             )
 
 
-def _spelled(cell: pl.Expr, dtype: pl.DataType | type[pl.DataType]) -> pl.Expr:
+def _spelled(cell: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:
     if dtype.is_float():
         # One missing value turns a column of integer ids into floats in most tools.
         whole = pl.when(cell == cell.round()).then(cell.cast(pl.Int64, strict=False))
@@ -40,12 +42,12 @@ def _spelled(cell: pl.Expr, dtype: pl.DataType | type[pl.DataType]) -> pl.Expr:
 
 def parse_categories(text: pl.Series) -> pl.Series:
     """One spelling for what tools write in several: `1.0` is `1`, and `TRUE` is `true`."""
-    return text.str.replace(_WHOLE_NUMBER, "$1").replace(_BOOLEANS)
+    return text.str.strip_chars().str.replace(_WHOLE_NUMBER, "$1").replace(_BOOLEANS)
 
 
 def spell_category(value: str | float | bool) -> str:
     """`parse_categories` for one value of a request."""
-    text = re.sub(_WHOLE_NUMBER, r"\1", str(value))
+    text = re.sub(_WHOLE_NUMBER, r"\1", str(value).strip())
     return _BOOLEANS.get(text, text)
 
 

@@ -6,7 +6,11 @@ from typing import Any
 
 import great_expectations as gx
 import polars as pl
-from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
 from great_expectations.expectations.expectation import Expectation
 
 from recfunnel.components.data.schema import Column
@@ -40,8 +44,11 @@ class Suite:
     def run(self) -> list[Check]:
         if not self.rules:
             return []
-        context = gx.get_context(mode="ephemeral")
-        context.variables.progress_bars = ProgressBarsConfig(globally=False)
+        quiet = DataContextConfig(
+            store_backend_defaults=InMemoryStoreBackendDefaults(),
+            progress_bars=ProgressBarsConfig(globally=False),
+        )
+        context = gx.get_context(quiet, mode="ephemeral")
         batch = context.data_sources.pandas_default.read_dataframe(self.frame.to_pandas())
         # Results come back in an order of their own.
         numbered = [rule.expectation.copy(update={"meta": {"rule": n}}) for n, rule in enumerate(self.rules)]

@@ -51,7 +51,7 @@ def _suite(source: Source, rows: pl.Series, clicked: pl.Series, trusted: Collect
                 f"'{column.given}' does not give the label away",
                 column,
                 gxe.ExpectColumnMaxToBeBetween(column=column.name, max_value=MAX_EXPLAINED[source.name]),
-                f"'{column.given}' gives the label away: alone it explains {share:.0%} of the label's variance "
+                f"'{column.given}' gives the label away: it explains {share:.0%} of the label's variance "
                 f"and foretells {len(foretold):,} of {clicked.sum():,} clicks",
                 "Take it out of the config or, if it is known before the request, list it in "
                 "trusted_features under [checks].",

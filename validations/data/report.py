@@ -93,8 +93,11 @@ def take_notes(sources: Sources) -> Iterator[str]:
         return
     for source in sources.all():
         for column in source.columns:
+            values = source.typed[column.name]
             if source.text[column.given].is_null().all():
                 yield f"{source.name}: '{column.given}' is empty in every row."
+            elif values.dtype == pl.List and _looks_unsplit(values):
+                yield f"{source.name}: no list in '{column.given}' has two entries. Is list_separator right?"
     log = sources.events.typed
     for table, key in ((sources.users, USER), (sources.items, ITEM)):
         if table and (unknown := (~table.holds(log[key])).sum()):
@@ -103,3 +106,7 @@ def take_notes(sources: Sources) -> Iterator[str]:
         yield "events: every label is a click, so this is a log of positives."
     if (log[TIME] < YEAR_1980).all(ignore_nulls=False):
         yield "events: every time is before 1980. If the numbers are not epoch times, ages will be wrong."
+
+
+def _looks_unsplit(lists: pl.Series) -> bool:
+    return lists.list.len().max() == 1 and lists.list.first().str.contains("[,;|]").any()
