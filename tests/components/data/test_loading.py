@@ -1,0 +1,88 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import pytest
+
+from recfunnel.components.config import Config
+from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.data.loading import load_dataset
+from recfunnel.components.errors import UserError
+
+HEADER = "user_id,item_id,timestamp"
+ONE_EVENT = f"{HEADER}\nu,a,1\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(files, events=None, **sections):
+        for name, text in files.items():
+            (tmp_path / name).write_text(text)
+        config = Config.model_validate({"events": {"path": "log*", **(events or {})}, **sections})
+        return load_dataset(config, tmp_path)
+
+    return load
+
+
+def test_events_are_in_time_order_with_ties_in_file_order(load):
+    events = load({"log2.csv": f"{HEADER}\nu,b,5\nu,a,1\n", "log1.csv": f"{HEADER}\nu,z,5\nu,c,5\n"}).events
+    assert events["item_id"].to_list() == ["a", "z", "c", "b"]
+    assert events["clicked"].all()
+
+
+def test_only_rows_equal_in_every_column_of_the_file_count_once(load):
+    log = f"{HEADER},quantity\nu,a,1,2\nu,a,1,2\nu,a,1,3\n"
+    assert load({"log1.csv": log, "log2.csv": log}).events.height == 2
+
+
+def test_columns_get_our_names_and_types(load):
+    log = "who,what,when,y,slate,slot,score\nu,a,1,TRUE,r,1,x\nu,b,2,no,,NA,\nu,c,3,1.0,r,3,2.0\n"
+    names = {"user": "who", "item": "what", "time": "when", "label": "y", "request": "slate"}
+    events = load({"log.csv": log}, names | {"position": "slot", "context": ["score"]}).events
+    assert events.drop("user_id", "item_id").to_dict(as_series=False) == {
+        "timestamp": [1, 2, 3],
+        "clicked": [True, False, True],
+        "request_id": ["r", None, "r"],
+        "position": [1, None, 3],
+        "context.score": ["x", None, "2"],
+    }
+
+
+def test_parquet_types_are_read_as_their_text_would_be(load, tmp_path):
+    noon_utc = datetime(2024, 1, 1, 13, tzinfo=ZoneInfo("Europe/Paris"))
+    log = pl.DataFrame({"user_id": [17850.0], "item_id": [7], "timestamp": [noon_utc], "y": [True]})
+    log.write_parquet(tmp_path / "log.parquet")
+    items = pl.DataFrame({"sku": [7, 8], "tags": [[1, 2], []], "sizes": [["s", "m"], None]})
+    items.write_parquet(tmp_path / "items.parquet")
+    dataset = load({}, {"label": "y"}, items={"path": "items.parquet", "key": "sku", "lists": ["tags"]})
+    assert dataset.events.rows() == [("17850", "7", noon_utc.timestamp(), True)]
+    assert dataset.items.rows() == [("7", ["1", "2"], "s|m"), ("8", None, None)]
+
+
+def test_a_row_from_the_future_does_not_end_the_log(load):
+    events = load({"log.csv": f"{HEADER}\nu,a,1700000000\nu,b,253402300799\nu,c,1700000001\n"}).events
+    assert events["timestamp"].max() == 1700000001
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "No file matches"),
+        ({"log.csv": "user_id,item_id\nu,a\n"}, "no column 'timestamp'"),
+        ({"log.csv": f"{ONE_EVENT},b,2\n"}, "'user_id' .* log.csv row 3"),
+        ({"log.csv": f"{ONE_EVENT}u,b,soon\n"}, r"'timestamp' .* row 3 \('soon'\)"),
+        ({"log.csv": ONE_EVENT, "items.csv": "item_id,title\na,x\na,y\n"}, "'item_id' .* items.csv row 2"),
+    ],
+)
+def test_no_row_is_dropped_silently(load, files, message):
+    with pytest.raises(UserError, match=message):
+        load({"items.csv": "item_id\na\n"} | files, items={"path": "items.csv"})
+
+
+def test_the_fingerprint_follows_the_content_and_not_the_files(load, tmp_path):
+    dataset = load({"log.csv": ONE_EVENT})
+    dataset.save(tmp_path / "saved")
+    assert Dataset.load(tmp_path / "saved").fingerprint() == dataset.fingerprint()
+    assert load({"log.csv": "timestamp;item_id;user_id\n1.0;a;u\n"}).fingerprint() == dataset.fingerprint()
+    assert load({"log.csv": f"{HEADER}\nu,a,1.001\n"}).fingerprint() != dataset.fingerprint()
+    assert Dataset(dataset.events, items=dataset.events[["item_id"]]).fingerprint() != dataset.fingerprint()
