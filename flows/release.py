@@ -30,5 +30,9 @@ def is_finished(registry: Registry, version: Version) -> bool:
 
 
 def _bento_tag(version: Version) -> str:
-    """The run's id keeps apart the Bentos of projects that share a BENTOML_HOME."""
-    return f"recfunnel:v{version.number}-{version.run_id[:8]}"
+    """The run's id keeps apart the Bentos of projects that share a BENTOML_HOME.
+
+    The name must not be importable: `bentoml serve` tries a tag as a module first, and `recfunnel` would
+    load the installed package in place of the Bento's own.
+    """
+    return f"recfunnel-service:v{version.number}-{version.run_id[:8]}"

@@ -38,7 +38,7 @@ def test_validate_counts_the_log(untrained_project):
 def test_status_as_json(trained_project):
     status = json.loads(trained_project.succeed("status", "--json").stdout)
     assert (status["champion"], status["challenger"], status["live_events"]) == (1, None, 0)
-    assert status["bento"].startswith("recfunnel:v1-")
+    assert status["bento"].startswith("recfunnel-service:v1-")
     assert [(each["version"], each["decision"]) for each in status["decisions"]] == [(1, "promoted")]
 
 

@@ -47,7 +47,7 @@ def test_training_and_batch_use_the_users_servers(untrained_project, mlflow_url,
         untrained_project.succeed("train", **settings)
         [run] = httpx.post(f"{settings['PREFECT_API_URL']}/flow_runs/filter", trust_env=False).json()
     assert run["state_name"] == "Completed"
-    assert list(tmp_path.glob("bentoml/bentos/recfunnel/v1-*"))
+    assert list(tmp_path.glob("bentoml/bentos/recfunnel-service/v1-*"))
     assert not list(untrained_project.folder.rglob("*.db"))
     untrained_project.succeed("recommend", "--users", "users.csv", "--out", "top.csv", **settings)
 

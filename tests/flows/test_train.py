@@ -98,7 +98,7 @@ def test_two_trains_at_once_make_one_version_that_waits_for_promotion(project_co
     first = status()
     assert (first["champion"], first["versions"]) == (1, [1, 2])
     project_copy.succeed("promote", 2)
-    assert status()["bento"].startswith("recfunnel:v2-")
+    assert status()["bento"].startswith("recfunnel-service:v2-")
     project_copy.succeed("rollback")
     assert status()["bento"] == first["bento"]
 
