@@ -4,6 +4,7 @@ Prefect's own temporary server starts only once a flow is called, and outlives a
 starts at once, so that the caller can import its libraries meanwhile, and stops when its stdin closes.
 """
 
+import gc
 import http.client
 import os
 import socket
@@ -68,6 +69,7 @@ def start(home: Path) -> Iterator[PrefectServer]:
 def _serve(listener: socket.socket) -> None:
     import uvicorn
 
+    gc.set_threshold(50_000)  # Fewer collections while importing, for a quicker start.
     server = uvicorn.Server(uvicorn.Config(_create_app, factory=True, log_level="warning"))
 
     def stop_when_stdin_closes() -> None:

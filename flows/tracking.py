@@ -3,6 +3,7 @@
 import logging
 import re
 import shutil
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,6 +47,7 @@ def tracked_job(registry: Registry, dataset: Dataset, report: DataReport) -> Ite
 
 def register(registry: Registry, bundle: Path, evaluation: Evaluation, fingerprint: str) -> Version:
     """Log the bundle to the active run as a pyfunc model, and make that the next version."""
+    warnings.filterwarnings("ignore", ".*An input example was not provided")  # The signature is explicit.
     model = mlflow.pyfunc.log_model(
         name=mlflow_store.NAME,
         python_model=str(Path(__file__).with_name("mlflow_model.py")),
