@@ -5,6 +5,7 @@ import bentoml
 from recfunnel.components.request import Ranking
 from recfunnel.serving.access import AccessGuard
 from recfunnel.serving.arguments import ServiceArguments
+from recfunnel.serving.json_bodies import JsonBodies
 from recfunnel.serving.schemas import Item, ItemList, RankBody, RecallBody, RecommendBody
 
 
@@ -46,4 +47,5 @@ class Recommender:
         return ItemList(model_version=self.model_version, items=items)
 
 
-Recommender.add_asgi_middleware(AccessGuard)  # type: ignore[attr-defined]  # mypy ignores the decorator
+for middleware in (AccessGuard, JsonBodies):
+    Recommender.add_asgi_middleware(middleware)  # type: ignore[attr-defined]  # mypy ignores the decorator

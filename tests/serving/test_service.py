@@ -34,6 +34,12 @@ def item_ids(service, route, **body):
     return [item["item_id"] for item in ask(service, route, **body)["items"]]
 
 
+def listening_addresses():
+    processes = psutil.Process().children(recursive=True)
+    sockets = [connection for process in processes for connection in process.net_connections()]
+    return {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+
+
 def top_lists(service, users):
     return [
         item for user in users for item in item_ids(service, "/recommend", user_id=user, n=10, timestamp=AT)
@@ -94,6 +100,11 @@ def test_broken_json_is_a_bad_request(service):
     assert service.post("/recommend", content=b"{\xff").status_code == 400
 
 
+def test_json_that_curl_labels_as_a_form_is_understood(service):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert len(service.post("/recommend", content=b'{"n": 3}', headers=form).json()["items"]) == 3
+
+
 def test_the_schema_describes_the_routes(service):
     assert {"/recommend", "/rank", "/recall", "/prerank"} <= service.get("/docs.json").json()["paths"].keys()
 
@@ -106,8 +117,7 @@ def test_a_proxied_request_is_refused(service):
 def test_all_stages_share_one_worker_that_listens_only_on_loopback():
     processes = psutil.Process().children(recursive=True)
     assert sum("_bentoml_impl.worker.service" in process.cmdline() for process in processes) == 1
-    sockets = [connection for process in processes for connection in process.net_connections()]
-    assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    assert listening_addresses() == {"127.0.0.1"}
 
 
 def test_service_batch_and_mlflow_agree(service, trained_project, users, tmp_path, monkeypatch):
@@ -143,6 +153,7 @@ def test_the_bento_agrees_with_no_registry_and_no_install(service, trained_proje
 
     with serving(sys.executable, "-m", "bentoml", "serve", tag, cwd=tmp_path, **settings) as bento:
         assert bento.post("/recommend", json={}).status_code == 401
+        assert listening_addresses() == {"127.0.0.1"}
         bento.headers["Authorization"] = "Bearer sesame"
         assert top_lists(bento, users) == top_lists(service, users)
         assert ask(bento, "/recommend")["model_version"] == 1
