@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import tempfile
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def connect(project: Project) -> MlflowClient:
     uri = tracking_uri(project)
     artifacts = (project.folder("mlflow") / "artifacts").as_uri()
     with project.lock("registry"):
+        if uri == _embedded_uri(project) and not _database(project).exists():
+            _create(_database(project))
         try:
             client = MlflowClient(uri, uri)
             experiment = client.get_experiment_by_name(NAME)
@@ -56,6 +59,14 @@ def _embedded_uri(project: Project) -> str:
 
 def _database(project: Project) -> Path:
     return project.folder("mlflow") / "mlflow.db"
+
+
+def _create(database: Path) -> None:
+    """Whole or not at all: creating it takes seconds, and MLflow cannot open a half-made one."""
+    with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
+        draft = Path(scratch, database.name)
+        MlflowClient(f"sqlite:///{draft}").search_experiments()
+        draft.rename(database)
 
 
 def _relocate(database: Path, old: str, new: str) -> None:

@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import pytest
 
@@ -51,6 +52,15 @@ def test_an_alias_moved_in_mlflow_is_followed_and_can_be_rolled_back(registry):
 def test_an_unknown_version_lists_the_known_ones(registry):
     with pytest.raises(UserError, match=r"no version 9\. The versions are 1, 2, 3"):
         registry.promote(9, "test")
+
+
+def test_a_kill_while_the_store_is_created_does_no_harm(untrained_project):
+    with untrained_project.start("status") as first:
+        while not any(file.stat().st_size > 100_000 for file in untrained_project.folder.rglob("mlflow.db")):
+            assert first.poll() is None
+            time.sleep(0.01)
+        first.kill()
+    assert recfunnel.status(untrained_project.config).versions == []
 
 
 def test_a_copied_project_uses_its_own_state(registry, project_copy, trained_project):

@@ -4,7 +4,7 @@ from importlib import metadata
 
 from recfunnel.serving import packaging
 
-COME_WITH_THE_BENTO = {"recfunnel", "bentoml", "starlette"}
+COME_WITH_THE_BENTO = {"recfunnel", "bentoml", "starlette", "pydantic_core"}
 
 
 def test_the_requirements_cover_all_that_the_service_can_import():

@@ -52,9 +52,10 @@ def outcome(result: Outcome) -> None:
 
 
 def next_steps(result: Outcome, config: Path) -> None:
-    commands = ["serve", "recommend --users users.csv --out top.csv"]
+    recommend = f"recommend --users {shlex.quote(str(config.with_name('users.csv')))} --out top.csv"
+    commands = ["serve", recommend]
     if result.version != result.champion:
-        commands = [f"{commands[1]} --version {result.version}", f"promote {result.version}"]
+        commands = [f"{recommend} --version {result.version}", f"promote {result.version}"]
     option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
     stdout.print("\nNext:", style="bold")
     for command in commands:
