@@ -8,6 +8,8 @@ from recfunnel.cli import console
 from recfunnel.cli.commands import app
 from recfunnel.components.errors import UserError
 
+_INTERRUPTED = 128 + signal.SIGINT
+
 
 def main() -> None:
     console.show_only_our_progress()
@@ -19,5 +21,15 @@ def main() -> None:
         console.stderr.print("Error:", style="bold red", end=" ")
         console.stderr.print(str(error))
         sys.exit(1)
+    except Exception as error:
+        if _follows_an_interrupt(error):
+            sys.exit(_INTERRUPTED)
+        raise
     finally:
         gc.freeze()  # Spares the exit its collections.
+
+
+def _follows_an_interrupt(error: BaseException) -> bool:
+    """Ctrl-C at the wrong moment makes a library's own clean-up fail, and that is not worth a traceback."""
+    earlier = error.__context__
+    return earlier is not None and (not isinstance(earlier, Exception) or _follows_an_interrupt(earlier))
