@@ -19,6 +19,7 @@ from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.timeline import Timeline
 from recfunnel.components.job import Job, Reporter
+from recfunnel.components.knobs import K
 from recfunnel.components.learning.loop import Trainer, fit
 from recfunnel.components.prerank.distillation import StudentCourse
 from recfunnel.components.prerank.student import Student
@@ -32,7 +33,6 @@ from recfunnel.components.recall.retriever import Retriever
 from recfunnel.components.recall.training import RecallCourse
 from recfunnel.components.sampling.labelled import LabelledLists, likely_requests
 from recfunnel.components.sampling.samples import Samples
-from recfunnel.components.knobs import K
 
 __all__ = ["Job", "Reporter"]
 
@@ -70,7 +70,7 @@ def train_teacher(job: Job) -> None:
 
     teacher, course = ranker.teacher, TeacherCourse(ranker.teacher, samples, config, rng)
     limit = _epoch_limit(config.teacher, len(samples.positives.items), budget=16_000_000)
-    epochs = fit(
+    epochs = K("noteacher", 0) or fit(
         teacher,
         course,
         config.teacher,
@@ -79,7 +79,7 @@ def train_teacher(job: Job) -> None:
         partial(job.report, "teacher"),
     )
 
-    if tower := ranker.clicks:
+    if (tower := ranker.clicks) and not K("noclicks", 0):
         held = HeldOutSlates(corpus)
         limit = _epoch_limit(config.clicks, len(samples.slates.outcomes), budget=4_000_000)
         quality = partial(validation.click_quality, tower, held)
@@ -96,6 +96,12 @@ def train_teacher(job: Job) -> None:
             torch.from_numpy(fit_platt(logits[held.calibrating], held.clicked[held.calibrating]))
         )
 
+        if K("noteacher", 0):
+            from recfunnel.components.evaluation.metrics import auc
+
+            job.report("auc", 0, {"validation": auc(logits, held.clicked)})
+            job.report("gauc", 0, {"validation": auc(logits, held.clicked, held.groups)})
+            return
     job.report("blend", 0, check.choose_blend(ranker))
     job.save("teacher", {"epochs": epochs}, ranker=ranker)
 

@@ -25,9 +25,9 @@ class Learning(Section):
 
     max_epochs: PositiveInt | None = None
     learning_rate: PositiveFloat = 0.005
-    embedding_rate: PositiveFloat = 0.1
-    embedding_decay: NonNegativeFloat = 0.0
-    damping: PositiveFloat = 0.3
+    embedding_rate: PositiveFloat = 0.07
+    embedding_decay: NonNegativeFloat = 0.25
+    damping: PositiveFloat = 0.1
 
 
 class RecallSettings(Learning):
@@ -39,11 +39,14 @@ class RecallSettings(Learning):
 class TeacherSettings(Learning):
     width: Width = 64
     layers: Annotated[int, Field(ge=1, le=6)] | None = None
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    embedding_rate: PositiveFloat = 0.06
+    learning_rate: PositiveFloat = 0.003
 
 
 class ClickSettings(Learning):
     weight: NonNegativeFloat = 1.0
+    embedding_rate: PositiveFloat = 0.03
 
 
 class StudentSettings(Learning):

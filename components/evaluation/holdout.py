@@ -54,18 +54,33 @@ class HeldOutLists:
         self.few_queries = [
             past.query_at_end(self.users[part], times[part]) for part in chunks(few, _CHUNK // 8)
         ]
-        self._stride = np.int64(len(past.items))
-        self._wanted = np.unique(users * self._stride + items)
-        self.wanted_counts = np.bincount(self._wanted // self._stride)[self.users]
-
-    def hits(self, lists: list[Ints]) -> Bools:
-        """`lists` answers `queries`."""
-        return np.isin(self.users[:, None] * self._stride + stacked(lists), self._wanted)
+        self.wanted = Wanted(self.users, users, items)
+        is_first = requests == requests[first][asked.searchsorted(users)]
+        self._wanted_first = Wanted(self.users, users[is_first], items[is_first])
 
     def quality(self, lists: list[Ints]) -> float:
-        """What training choices are made by. The deeper cut-off makes it steadier than ndcg@20 alone."""
-        hits = self.hits(lists)
-        return (ndcg_at(hits, self.wanted_counts, 20) + ndcg_at(hits, self.wanted_counts, 100)) / 2
+        """What training choices are made by: the mean ndcg of `lists`, which answer `queries`.
+
+        It is taken for the next request, which a live list serves, and for the whole slice, which a batch
+        list serves; and at two depths, which makes it steadier.
+        """
+        items = stacked(lists)
+        judged = [(wanted.hits(items), wanted.counts) for wanted in (self.wanted, self._wanted_first)]
+        return float(np.mean([ndcg_at(hits, counts, k) for hits, counts in judged for k in (20, 100)]))
+
+
+class Wanted:
+    """The distinct items that each of the users `asked` went on to click."""
+
+    def __init__(self, asked: Ints, users: Ints, items: Ints) -> None:
+        self._pairs = np.unique(users.astype(np.int64) << 32 | items)
+        self._asked = asked.astype(np.int64)[:, None] << 32
+        self.counts = np.bincount(self._pairs >> 32)[asked]
+
+    def hits(self, lists: Ints) -> Bools:
+        pairs = self._asked | lists
+        hits: Bools = self._pairs.take(self._pairs.searchsorted(pairs), mode="clip") == pairs
+        return hits
 
 
 class HeldOutSlates:

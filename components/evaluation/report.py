@@ -54,12 +54,12 @@ def _list_table(bundle: Bundle, held: HeldOutLists) -> Table:
     }
     table = {}
     for name, system in systems.items():
-        lists = [system(query) for query in held.queries]
-        hits = held.hits(lists)
+        lists = stacked([system(query) for query in held.queries])
+        hits = held.wanted.hits(lists)
         table[name] = {
-            f"recall@{_N}": recall_at(hits, held.wanted_counts, _N),
-            f"ndcg@{_N}": ndcg_at(hits, held.wanted_counts, _N),
-            "coverage": np.count_nonzero(np.unique(stacked(lists))) / bundle.catalog.listed.sum(),
+            f"recall@{_N}": recall_at(hits, held.wanted.counts, _N),
+            f"ndcg@{_N}": ndcg_at(hits, held.wanted.counts, _N),
+            "coverage": np.count_nonzero(np.unique(lists)) / bundle.catalog.listed.sum(),
         }
     return table
 

@@ -26,11 +26,13 @@ _ORDER_FADE = 0.8
 class Crosses:
     """`shared` is [requests, candidates, fields, TALLIES], averaged over the values of a list field.
 
-    `totals` is [requests, TALLIES]: what a value that every past item had would reach.
+    `totals` is [requests, TALLIES]: what a value that every past item had would reach. `habits` is the same
+    over the longer history in which repeats are counted, with the count of distinct items as one more column.
     """
 
     shared: Floats
     totals: Floats
+    habits: Floats
 
 
 def cross(
@@ -40,12 +42,11 @@ def cross(
     crosses = Crosses(
         np.zeros((*items.shape, layout.field_count, _TALLY_COUNT), np.float32),
         np.zeros((len(items), _TALLY_COUNT), np.float32),
+        np.zeros((len(items), _TALLY_COUNT + 1), np.float32),
     )
     events = (history.items, history.times, history.clicked, history.starts, history.ends)
     catalog = (features.numbers, features.weights, layout.slot_fields, layout.slot_missing)
-    _cross(
-        *events, *catalog, now, ages, np.ascontiguousarray(items, np.int32), crosses.shared, crosses.totals
-    )
+    _cross(*events, *catalog, now, ages, np.ascontiguousarray(items, np.int32), *vars(crosses).values())
     return crosses
 
 
@@ -65,6 +66,7 @@ def _cross(
     candidates: Ints,
     shared: Floats,
     totals: Floats,
+    habits: Floats,
 ) -> None:
     slots = features.shape[1]
     # An open-addressing table from feature to tallies, so that the cost does not depend on the catalogue.
@@ -86,14 +88,16 @@ def _cross(
             counted[SLOW] = click * ages[1] / (ages[1] + age)
             counted[LATEST] = click * latest
             latest *= (_ORDER_FADE if clicked[event] else 1.0) if latest > 1e-6 else 0.0
-            for tally in range(_TALLY_COUNT if back < ATTRIBUTE_DEPTH else 0):
-                totals[row, tally] += counted[tally]
+            for tally in range(_TALLY_COUNT):
+                habits[row, tally] += counted[tally]
+                totals[row, tally] += counted[tally] * (back < ATTRIBUTE_DEPTH)
             for slot in range(slots if back < ATTRIBUTE_DEPTH else 1):
                 feature = features[items[event], slot]
                 if feature and feature != slot_missing[slot]:
                     place = _place(keys, size, feature)
                     for tally in range(_TALLY_COUNT):
                         tallies[place, tally] = counted[tally] + (tallies[place, tally] if keys[place] else 0)
+                    habits[row, _TALLY_COUNT] += slot == 0 and not keys[place]
                     keys[place] = feature
         for column in range(candidates.shape[1] if depth else 0):
             item = candidates[row, column]

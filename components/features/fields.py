@@ -53,9 +53,11 @@ class Buckets(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, column: pl.Series) -> Self:
-        values = column.drop_nulls().drop_nans().to_numpy()
+        values = column.drop_nulls().drop_nans()
+        if values.n_unique() <= _BUCKETS:
+            return cls(edges=tuple(values.unique().sort()[:-1]))
         shares = np.linspace(0, 1, _BUCKETS + 1)[1:-1]
-        return cls(edges=tuple(np.unique(np.quantile(values, shares, method="lower"))) if len(values) else ())
+        return cls(edges=tuple(np.unique(np.quantile(values.to_numpy(), shares, method="lower"))))
 
     @property
     def size(self) -> int:

@@ -43,9 +43,9 @@ class _Dots(torch.autograd.Function):
 def _forward(users: Floats, table: Floats, rows: Ints, products: Floats) -> None:
     for request in range(rows.shape[0]):
         for column in range(rows.shape[1]):
-            user, row, total = users[request], table[rows[request, column]], np.float32(0)
-            for k in range(len(user)):
-                total += user[k] * row[k]
+            row, total = rows[request, column], np.float32(0)
+            for k in range(users.shape[1]):
+                total += users[request, k] * table[row, k]
             products[request, column] = total
 
 

@@ -20,8 +20,9 @@ class Embedding(nn.Module):
 
     squares: Tensor
 
-    def __init__(self, rows: int, width: int, std: float) -> None:
+    def __init__(self, rows: int, width: int, std: float, slot_scales: Floats | float = 1.0) -> None:
         super().__init__()
+        self._slot_scales = np.asarray(slot_scales, np.float32)
         self.weight = nn.Parameter(torch.randn(rows, width) * std)
         self.register_buffer("squares", torch.zeros(rows))
         self._pending: list[Ints] = []
@@ -33,7 +34,7 @@ class Embedding(nn.Module):
         *shape, slots = bags.numbers.shape
         groups = np.zeros(slots, np.int64) if slot_fields is None else slot_fields
         numbers = np.ascontiguousarray(bags.numbers, np.int32).reshape(-1, slots)
-        weights = np.ascontiguousarray(bags.weights, np.float32).reshape(-1, slots)
+        weights = np.multiply(bags.weights, self._slot_scales, dtype=np.float32, order="C").reshape(-1, slots)
         if torch.is_grad_enabled():
             sums: Tensor = _Lookup.apply(self.weight, self, numbers, weights, groups)
         else:
@@ -73,14 +74,17 @@ class _Lookup(torch.autograd.Function):
         return (None,) * 5
 
 
+# The kernels index in full, because a view of a row costs more in reference counting than its arithmetic.
+
+
 @kernel
 def _gather(table: Floats, numbers: Ints, weights: Floats, groups: Ints, sums: Floats) -> None:
     for bag in range(numbers.shape[0]):
         for slot in range(numbers.shape[1]):
-            if numbers[bag, slot]:
-                row, total, weight = table[numbers[bag, slot]], sums[bag, groups[slot]], weights[bag, slot]
-                for k in range(len(row)):
-                    total[k] += weight * row[k]
+            row, group, weight = numbers[bag, slot], groups[slot], weights[bag, slot]
+            if row:
+                for k in range(table.shape[1]):
+                    sums[bag, group, k] += weight * table[row, k]
 
 
 @kernel
@@ -89,11 +93,11 @@ def _scatter(
 ) -> None:
     for bag in range(numbers.shape[0]):
         for slot in range(numbers.shape[1]):
-            if numbers[bag, slot] and weights[bag, slot]:
-                touched[numbers[bag, slot]] = True
-                row, total, weight = table[numbers[bag, slot]], sums[bag, groups[slot]], weights[bag, slot]
-                for k in range(len(row)):
-                    row[k] += weight * total[k]
+            row, group, weight = numbers[bag, slot], groups[slot], weights[bag, slot]
+            if row and weight:
+                touched[row] = True
+                for k in range(table.shape[1]):
+                    table[row, k] += weight * sums[bag, group, k]
 
 
 @kernel
@@ -102,21 +106,21 @@ def _adagrad(
     squares: Floats,
     gradients: Floats,
     touched: Bools,
-    numbers: Ints,
+    rows: Ints,
     rate: float,
     damping: float,
     decay: float,
 ) -> None:
-    for number in numbers:
-        if touched[number]:
-            touched[number] = False
-            row, gradient = table[number], gradients[number]
+    for row in rows:
+        if touched[row]:
+            touched[row] = False
             square = np.float32(0)
-            for k in range(len(row)):
-                square += gradient[k] * gradient[k]
-            squares[number] += square / len(row)
-            step = np.float32(rate / np.sqrt(damping + squares[number]))
+            for k in range(table.shape[1]):
+                square += gradients[row, k] * gradients[row, k]
+            squares[row] += square / table.shape[1]
+            step = np.float32(rate / np.sqrt(damping + squares[row]))
             kept = np.float32(max(1 - step * decay, 0))
-            for k in range(len(row)):
-                row[k] = kept * row[k] - step * gradient[k]
-                gradient[k] = 0
+            for k in range(table.shape[1]):
+                table[row, k] = kept * table[row, k] - step * gradients[row, k]
+            for k in range(table.shape[1]):
+                gradients[row, k] = 0

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Protocol
 
 import torch
@@ -16,6 +17,7 @@ from recfunnel.components.learning.embedding import Embedding
 Progress = Callable[[int, Mapping[str, float]], None]
 
 _WARM_UP_STEPS = 20
+_CLEAR_FALL = 0.04
 
 
 class Course(Protocol):
@@ -46,11 +48,12 @@ class Trainer:
         """One pass, with the learning rates scaled by a pace that moves in a line. Returns the mean loss."""
         self._model.train()
         batches, total = course.batches(), 0.0
-        for done, batch in enumerate(batches):
-            loss = course.loss(batch)
-            torch.autograd.backward(loss)
-            self._step(first_pace + (last_pace - first_pace) * done / len(batches))
-            total += loss.item()
+        with _fast_products():
+            for done, batch in enumerate(batches):
+                loss = course.loss(batch)
+                torch.autograd.backward(loss)
+                self._step(first_pace + (last_pace - first_pace) * done / len(batches))
+                total += loss.item()
         self._model.eval()
         if not math.isfinite(total):
             raise UserError("Training diverged. Lower `learning_rate` or `embedding_rate` in the config.")
@@ -90,20 +93,34 @@ def fit(
     trainer = Trainer(model, settings)
     best_score, best_epochs, best_state = -math.inf, 0, model.state_dict()
 
-    def judge(step: int, epochs: int, loss: float) -> None:
+    def judge(step: int, epochs: int, loss: float) -> float:
         nonlocal best_score, best_epochs, best_state
         with torch.inference_mode():
             score = validate()
         progress(step, {"loss": loss, "validation": score})
         if score > best_score:
             best_score, best_epochs, best_state = score, epochs, copy.deepcopy(model.state_dict())
+        return score
 
     for epoch in range(1, limit - limit // 4 + 1):
-        judge(epoch, epoch, trainer.epoch(course))
-        if epoch - best_epochs > (best_epochs + 3) // 4:
+        score = judge(epoch, epoch, trainer.epoch(course))
+        if epoch - best_epochs > max(best_epochs // 2, 2) or best_score - score > _CLEAR_FALL * abs(
+            best_score
+        ):
             break
     model.load_state_dict(best_state)
     cooling = max(best_epochs // 3, 1)
     judge(epoch + cooling, best_epochs + cooling, trainer.cool_down(course, cooling))
     model.load_state_dict(best_state)
     return best_epochs
+
+
+@contextmanager
+def _fast_products() -> Iterator[None]:
+    """Matrix products in bfloat16 where the processor has it. Only for training: served scores stay exact."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)

@@ -4,6 +4,8 @@
 negatives of its request. A negative that does not count has the score `MASKED`.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,7 +15,7 @@ MASKED = -1e4  # Finite, so that a row with nothing in it gives no NaN.
 
 def sampled_softmax(positives: Tensor, negatives: Tensor, weights: Tensor) -> Tensor:
     """Σ weight · -log(e^p / (e^p + Σ e^n))"""
-    return (weights * F.softplus(negatives.logsumexp(dim=1, keepdim=True) - positives)).sum()
+    return (weights * F.softplus(_LogSumExp.apply(negatives) - positives)).sum()
 
 
 def binary_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
@@ -25,3 +27,18 @@ def listwise(student: Tensor, teacher: Tensor, present: Tensor) -> Tensor:
     """The cross-entropy from the teacher's softmax over each row to the student's."""
     wanted = torch.where(present, teacher.detach(), MASKED).softmax(dim=1) * present
     return -(wanted * torch.where(present, student, MASKED).log_softmax(dim=1)).sum()
+
+
+class _LogSumExp(torch.autograd.Function):
+    """Of each row. It keeps the softmax for the backward pass, where torch's own takes every exponential again."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor) -> Tensor:
+        ctx.shares = scores.softmax(dim=1)
+        result: Tensor = scores.amax(dim=1, keepdim=True) - ctx.shares.amax(dim=1, keepdim=True).log()
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        slopes: Tensor = ctx.shares * gradients[0]
+        return slopes

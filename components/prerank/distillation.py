@@ -9,14 +9,13 @@ from torch import Tensor
 
 from recfunnel.components.arrays import Ints
 from recfunnel.components.config import Config
-from recfunnel.components.features.snapshot import Snapshot
+from recfunnel.components.knobs import K
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import listwise
 from recfunnel.components.learning.towers import present_scores
 from recfunnel.components.prerank.student import Student
 from recfunnel.components.sampling.labelled import LabelledLists
 from recfunnel.components.sampling.samples import Samples, shuffled_batches
-from recfunnel.components.knobs import K
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from recfunnel.components.config import Config
 from recfunnel.components.features.fields import Bags
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query
-from recfunnel.components.learning.towers import TwoTower
 from recfunnel.components.features.trends import TRENDS
 from recfunnel.components.learning.factors import with_one
 from recfunnel.components.learning.layers import mlp, tensor
+from recfunnel.components.learning.towers import TwoTower
 from recfunnel.components.recall.fm import FactorizationMachine
 
 _HIDDEN = 128

@@ -13,13 +13,13 @@ from recfunnel.components.features.fields import Bags
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.features.trends import TRENDS
+from recfunnel.components.knobs import K
 from recfunnel.components.learning.embedding import Embedding
 from recfunnel.components.learning.layers import mlp, tensor
 from recfunnel.components.learning.losses import binary_cross_entropy
 from recfunnel.components.sampling.positives import blur
 from recfunnel.components.sampling.samples import Samples, shuffled_batches
 from recfunnel.components.sampling.slates import ABSENT
-from recfunnel.components.knobs import K
 
 _WIDTH = 16
 _HIDDEN = 64
@@ -104,7 +104,7 @@ class ClickCourse:
     def batches(self) -> list[Ints]:
         slates = self.samples.slates
         return shuffled_batches(
-            np.arange(len(slates)), self.rng, K("cbatch", 1024) * len(slates) // len(slates.outcomes)
+            np.arange(len(slates)), self.rng, K("cbatch", 384) * len(slates) // len(slates.outcomes)
         )
 
     def loss(self, batch: Ints) -> Tensor:

@@ -1,20 +1,21 @@
 """The deep relevance model."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from recfunnel.components.arrays import Ints
 from recfunnel.components.config.models import TeacherSettings
-from recfunnel.components.features.crosses import TALLIES, Crosses
+from recfunnel.components.features.crosses import SHOWN, TALLIES, Crosses
 from recfunnel.components.features.fields import Bags
 from recfunnel.components.features.schema import GAP, Schema
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.features.trends import TRENDS
+from recfunnel.components.knobs import K
 from recfunnel.components.learning.embedding import Embedding
 from recfunnel.components.learning.factors import ItemFactors, UserFactors, with_one
 from recfunnel.components.learning.layers import mlp, tensor
 from recfunnel.components.rank.encoder import Encoder, Tokens
-from recfunnel.components.knobs import K
 
 _HIDDEN = 48
 _LONG_HISTORY = 20
@@ -28,13 +29,16 @@ class Teacher(nn.Module):
         width = settings.width
         layers = settings.layers or (2 if schema.requests_per_user > _LONG_HISTORY else 1)
         self._gap_field = schema.requests.fields[GAP]
-        self.items = ItemFactors(schema.items, width)
+        self.items = ItemFactors(schema.items, width, pairs=False)
         self.users = UserFactors(schema, width, fades=(0.96,))
         self.gaps = Embedding(self._gap_field.size, width, std=0.02)
         self.encoder = Encoder(width, layers, settings.dropout)
-        self.scale = nn.Parameter(torch.full((width,), K("scale", 0.1)))
-        statistics = (schema.items.field_count + 1) * len(TALLIES) + len(TRENDS)
-        self.head = mlp(1 + width + statistics, _HIDDEN, 1, silent=True)
+        self.scale = nn.Parameter(torch.full((width,), K("scale", 0.03)))
+        self.about_user = nn.Linear(2 * len(TALLIES) + 3, _HIDDEN)
+        self.about_pair = nn.Linear(
+            1 + width + schema.items.field_count * len(TALLIES) + len(TRENDS), _HIDDEN
+        )
+        self.head = nn.Sequential(nn.ReLU(), *mlp(_HIDDEN, 1, silent=True))
 
     def encode(self, tokens: Tokens, catalog: Bags, last_only: bool = False) -> Tensor:
         clicks = self.items.latent.forward(catalog[tokens.items])
@@ -49,13 +53,20 @@ class Teacher(nn.Module):
         return with_one(states * self.scale + self.users.forward(query))
 
     def score(self, users: Tensor, query: Query, items: Ints, crosses: Crosses) -> Tensor:
-        trends = query.trends(items)
-        products = users[:, None] * self.items.forward(query.catalog[items], trends)
-        totals = tensor(crosses.totals).log1p()[:, None].expand(*items.shape, -1)
-        inputs = torch.cat(
-            [products, tensor(crosses.shared).flatten(2).log1p(), totals, tensor(trends)], dim=2
+        trends, features = query.trends(items), query.catalog[items]
+        products = users[:, None] * self.items.forward(features, trends)
+        habits = np.log1p(crosses.habits)
+        repeat_rate = 4 * (habits[:, SHOWN] - habits[:, -1])
+        gap = np.nan_to_num(
+            np.log1p(
+                np.maximum(query.now - query.history.recent_clicks.times[:, -1], 0)
+                / query.snapshot.schema.ages[0]
+            )
         )
-        scores: Tensor = products.sum(dim=2) + self.head(inputs).squeeze(2)
+        about_user = np.column_stack([np.log1p(crosses.totals) / 3 - 1, habits / 3 - 1, repeat_rate, gap])
+        about_pair = torch.cat([products, tensor(crosses.shared).flatten(2).log1p(), tensor(trends)], dim=2)
+        hidden = self.about_pair(about_pair) + self.about_user(tensor(about_user))[:, None]
+        scores: Tensor = products.sum(dim=2) + self.head(hidden).squeeze(2)
         return scores
 
     def forward(self, query: Query, items: Ints, crosses: Crosses) -> Tensor:

@@ -10,6 +10,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.features.crosses import REPEAT_DEPTH, SHOWN
 from recfunnel.components.features.history import RECENT_CLICKS
 from recfunnel.components.features.snapshot import Query
+from recfunnel.components.knobs import K
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import MASKED, sampled_softmax
 from recfunnel.components.rank.encoder import Tokens
@@ -18,7 +19,6 @@ from recfunnel.components.sampling.contrast import contrast
 from recfunnel.components.sampling.negatives import Pool
 from recfunnel.components.sampling.positives import blur
 from recfunnel.components.sampling.samples import Samples, shuffled_batches
-from recfunnel.components.knobs import K
 
 _ROWS = 48
 _HEAD_REQUESTS = 256
@@ -85,21 +85,17 @@ class TeacherCourse:
         tokens, chosen, places = self._stream.read(batch)
         tokens.gaps[rng.random(tokens.gaps.shape) < _GAP_DROPOUT] = np.nan
         query = blur(samples.timeline.query(samples.positives.requests[chosen]), rng)
-        with torch.autocast("cpu", enabled=bool(K("bf16", 0))):
-            states = model.encode(tokens, query.catalog)
-        states = states.float().flatten(0, 1).index_select(0, torch.from_numpy(places))
+        states = model.encode(tokens, query.catalog).flatten(0, 1).index_select(0, torch.from_numpy(places))
         users = model.user_vectors(query, states)
 
         positives, weights = samples.positives.draw(chosen, rng)
         pool = samples.popularity.draw(self._config.sampling.negatives, rng)
         scores = contrast(users, model.items, query, positives, pool, self._config.serving.exclude)
-        dot_loss = sampled_softmax(scores.positives, scores.negatives, tensor(weights))
-
         rows = rng.permutation(len(query))[: K("headreq", _HEAD_REQUESTS)]
         pooled = scores.negatives.detach()[rows]
-        return K("dotw", 1.0) * dot_loss + self._whole_loss(
-            users[rows], query[rows], positives[rows], weights[rows], pool, pooled
-        )
+        whole_loss = self._whole_loss(users[rows], query[rows], positives[rows], weights[rows], pool, pooled)
+        weights[rows] *= K("dotw", 0.15)
+        return whole_loss + sampled_softmax(scores.positives, scores.negatives, tensor(weights))
 
     def _whole_loss(
         self, users: Tensor, query: Query, positives: Ints, weights: Floats, pool: Pool, pooled: Tensor

@@ -1,14 +1,14 @@
 """The factorization machine that recalls."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from recfunnel.components.arrays import Floats
 from recfunnel.components.config.models import RecallSettings
 from recfunnel.components.features.fields import Bags
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query
-from recfunnel.components.learning.towers import TwoTower
 from recfunnel.components.learning.factors import ItemFactors, UserFactors, with_one
+from recfunnel.components.learning.towers import TwoTower
 
 _FADES = (0.6, 0.96)
 

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from recfunnel.components.arrays import Ints
+from recfunnel.components.knobs import K
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import listwise
 from recfunnel.components.learning.towers import present_scores
 from recfunnel.components.recall.training import RecallCourse
 from recfunnel.components.sampling.labelled import LabelledLists
 from recfunnel.components.sampling.samples import shuffled_batches
-from recfunnel.components.knobs import K
 
 _ORDINARY_WEIGHT = 0.5
 

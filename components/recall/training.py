@@ -8,13 +8,13 @@ from torch import Tensor
 
 from recfunnel.components.arrays import Ints
 from recfunnel.components.config import Config
+from recfunnel.components.knobs import K
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import sampled_softmax
 from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.sampling.contrast import contrast
 from recfunnel.components.sampling.positives import blur
 from recfunnel.components.sampling.samples import Samples, shuffled_batches
-from recfunnel.components.knobs import K
 
 
 @dataclass(frozen=True)

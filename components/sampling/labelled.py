@@ -1,6 +1,6 @@
 """Recall's candidates with the ranker's scores: what the student and the mining rounds learn from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,6 @@ from recfunnel.components.rank.ranker import Opinions, Ranker
 from recfunnel.components.recall.channels import gather
 from recfunnel.components.recall.retriever import Retriever
 from recfunnel.components.sampling.positives import blur
-from recfunnel.components.knobs import K
 
 _TOP = 32
 _DRAWN = 64

@@ -49,7 +49,7 @@ def blur(query: Query, rng: Generator, id_share: float | None = None) -> Query:
     """Hide the user's id, the context and the time at random, since requests may come without them."""
     layout = query.snapshot.schema.requests
     shares = [
-        id_share or K("iddrop", 0.5),
+        id_share or K("iddrop", 0.25),
         *(
             0.3
             if name.startswith("context.")

@@ -10,10 +10,10 @@ from numpy.random import Generator
 from recfunnel.components.arrays import Ints, chunks
 from recfunnel.components.config import Config
 from recfunnel.components.features.timeline import Timeline
+from recfunnel.components.knobs import K
 from recfunnel.components.sampling.negatives import Popularity
 from recfunnel.components.sampling.positives import Positives
 from recfunnel.components.sampling.slates import Slates
-from recfunnel.components.knobs import K
 
 _MIN_STEPS = 100
 

@@ -1,0 +1,25 @@
+import pytest
+
+from recfunnel.components.features.corpus import Corpus
+from recfunnel.components.funnel import Funnel
+from tests.components.training import train, with_settings
+
+
+@pytest.fixture(scope="session")
+def shop_config(small_shop):
+    return with_settings(small_shop.config(), serving={"recall_candidates": 100, "prerank_candidates": 30})
+
+
+@pytest.fixture(scope="session")
+def corpus(small_shop, shop_config):
+    return Corpus.build(small_shop.dataset(), shop_config)
+
+
+@pytest.fixture(scope="session")
+def bundle_folder(small_shop, shop_config, tmp_path_factory):
+    return train(small_shop.dataset(), shop_config, tmp_path_factory.mktemp("job"))
+
+
+@pytest.fixture(scope="session")
+def funnel(bundle_folder):
+    return Funnel.load(bundle_folder)
