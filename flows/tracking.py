@@ -26,7 +26,9 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def tracked_job(registry: Registry, dataset: Dataset, report: DataReport) -> Iterator[Job]:
+def tracked_job(
+    registry: Registry, dataset: Dataset, report: DataReport, run_name: str | None = None
+) -> Iterator[Job]:
     """A job on the validated data, inside an MLflow run. Its folder is scratch space."""
     project = registry.project
     job = Job(project.folder("job"), project.config, _report_progress)
@@ -34,7 +36,7 @@ def tracked_job(registry: Registry, dataset: Dataset, report: DataReport) -> Ite
     with mlflow_store.as_default(project):
         experiment = mlflow.get_experiment_by_name(mlflow_store.NAME)
         assert experiment, "connecting to the store creates it"
-        with mlflow.start_run(experiment_id=experiment.experiment_id):
+        with mlflow.start_run(experiment_id=experiment.experiment_id, run_name=run_name):
             mlflow.log_params(dict(_flatten(project.config.model_dump(mode="json", exclude_none=True))))
             mlflow.set_tag("data_fingerprint", dataset.fingerprint())
             mlflow.log_dict(report.to_dict(), "validation.json")
@@ -43,6 +45,19 @@ def tracked_job(registry: Registry, dataset: Dataset, report: DataReport) -> Ite
                 yield job
             finally:
                 shutil.rmtree(job.folder, ignore_errors=True)
+
+
+@contextmanager
+def nested_run(name: str, params: Mapping[str, float]) -> Iterator[None]:
+    parent = mlflow.active_run()
+    assert parent, "only for use inside `tracked_job`"
+    with mlflow.start_run(experiment_id=parent.info.experiment_id, run_name=name, nested=True):
+        mlflow.log_params(dict(params))
+        yield
+
+
+def log_curves(stage: str, step: int, metrics: Mapping[str, float]) -> None:
+    mlflow.log_metrics(_named_for_mlflow({f"{stage}/{name}": value for name, value in metrics.items()}), step)
 
 
 def register(registry: Registry, bundle: Path, evaluation: Evaluation, fingerprint: str) -> Version:
@@ -63,7 +78,7 @@ def register(registry: Registry, bundle: Path, evaluation: Evaluation, fingerpri
 def _report_progress(stage: str, step: int, metrics: Mapping[str, float]) -> None:
     figures = ", ".join(f"{name} {value:.4g}" for name, value in metrics.items())
     logger.info("  %s %d: %s", stage, step, figures)
-    mlflow.log_metrics(_named_for_mlflow({f"{stage}/{name}": value for name, value in metrics.items()}), step)
+    log_curves(stage, step, metrics)
 
 
 def _named_for_mlflow(metrics: Mapping[str, float]) -> dict[str, float]:

@@ -9,12 +9,11 @@ from prefect import Task, flow
 from prefect.cache_policies import NO_CACHE
 
 from recfunnel.components import steps
-from recfunnel.components.data.dataset import Dataset
 from recfunnel.flows import release, tracking
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
-from recfunnel.validations.data import DataReport, validate_data
+from recfunnel.flows.validation import validate
 
 logger = logging.getLogger(__name__)
 
@@ -45,15 +44,6 @@ def train(config_path: Path) -> Outcome:
         step(release.build_bento, registry, version)
         step(registry.promote_if_first, version)
         return Outcome.of(registry, version, is_new=known is None)
-
-
-def validate(project: Project) -> tuple[Dataset, DataReport]:
-    report = validate_data(project.config, project.root)
-    for note in report.notes:
-        logger.warning("  %s", note)
-    report.raise_if_failed()
-    assert report.dataset, "a report that passed has one"
-    return report.dataset, report
 
 
 def step(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:

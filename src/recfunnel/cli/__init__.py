@@ -8,8 +8,6 @@ from recfunnel.cli import console
 from recfunnel.cli.commands import app
 from recfunnel.components.errors import UserError
 
-_INTERRUPTED = 128 + signal.SIGINT
-
 
 def main() -> None:
     console.show_only_our_progress()
@@ -23,7 +21,7 @@ def main() -> None:
         sys.exit(1)
     except Exception as error:
         if _follows_an_interrupt(error):
-            sys.exit(_INTERRUPTED)
+            sys.exit(console.INTERRUPTED)
         raise
     finally:
         gc.freeze()  # Spares the exit its collections.

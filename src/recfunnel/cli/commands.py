@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from recfunnel import api
 from recfunnel.api import DEFAULT_CONFIG
-from recfunnel.cli import display
+from recfunnel.cli import console, display
 from recfunnel.components.columns import ITEM, REQUEST, USER
 
 app = typer.Typer(
@@ -52,6 +52,19 @@ def train(config: ConfigPath = DEFAULT_CONFIG) -> None:
     outcome = api.train(config)
     display.outcome(outcome)
     display.next_steps(outcome, config)
+
+
+@app.command()
+def tune(
+    minutes: Annotated[float, Option(help="How long to search.")],
+    trials: Annotated[int | None, Option(help="At most this many for each stage.")] = None,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Search for better model settings, and write them to the config."""
+    tuning = api.tune(config, minutes=minutes, trials=trials)
+    display.tuning(tuning, config)
+    if tuning.interrupted:
+        raise typer.Exit(console.INTERRUPTED)
 
 
 @app.command()

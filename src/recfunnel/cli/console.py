@@ -2,8 +2,12 @@
 
 import logging
 import os
+import signal
 
 from rich.console import Console
+
+INTERRUPTED = 128 + signal.SIGINT
+"""The exit status after Ctrl-C."""
 
 # Ids and titles are the user's text, and never markup.
 stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)

@@ -17,6 +17,7 @@ from recfunnel.cli.console import stdout
 if TYPE_CHECKING:
     from recfunnel.flows.outcome import Outcome
     from recfunnel.flows.registry import Status
+    from recfunnel.flows.tuning.results import Tuning
     from recfunnel.validations.data import DataReport
 
 _SUMMARY = "{events:,} events, {clicks:,} clicks, {users:,} users and {items:,} items, from {start} to {end}."
@@ -56,10 +57,29 @@ def next_steps(result: Outcome, config: Path) -> None:
     commands = ["serve", recommend]
     if result.version != result.champion:
         commands = [f"{recommend} --version {result.version}", f"promote {result.version}"]
-    option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
-    stdout.print("\nNext:", style="bold")
-    for command in commands:
-        stdout.print(f"  recfunnel {command}{option}")
+    _suggest(commands, config)
+
+
+def tuning(result: Tuning, config: Path) -> None:
+    scores = table("model", numeric=["trials", "before", "after", "gain"])
+    for name, model in result.models.items():
+        scores.add_row(
+            name, str(model.trials), f"{model.before:.4f}", f"{model.after:.4f}", f"{model.gain:+.1%}"
+        )
+    if result.models:
+        stdout.print("Validation scores on the held-out end of the log; higher is better", style="bold")
+        stdout.print(scores)
+    if result.untuned and not result.interrupted:
+        stdout.print(f"Too few --minutes to tune {' and '.join(result.untuned)}.", style="yellow")
+    if not result.changes:
+        stdout.print(f"No better settings were found. {config} is unchanged.")
+        return
+    changes = table("setting", numeric=["was", "now"])
+    for key, (was, now) in result.changes.items():
+        changes.add_row(key, f"{was:g}", f"{now:g}")
+    stdout.print(f"Written to {config}", style="bold")
+    stdout.print(changes)
+    _suggest(["train"], config)
 
 
 def status(state: Status) -> None:
@@ -78,6 +98,13 @@ def status(state: Status) -> None:
 
 def new_champion(version: int) -> None:
     stdout.print(f"Version {version} is the champion. Restart `recfunnel serve` to serve it.")
+
+
+def _suggest(commands: Sequence[str], config: Path) -> None:
+    option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
+    stdout.print("\nNext:", style="bold")
+    for command in commands:
+        stdout.print(f"  recfunnel {command}{option}")
 
 
 def _scores(title: str, rows: Mapping[str, Mapping[str, float]]) -> None:

@@ -1,0 +1,1 @@
+"""`recfunnel tune`: a search for better settings, judged on the held-out slice."""

@@ -1,0 +1,117 @@
+"""Tunes one stage after another, and writes each improvement to the config as soon as it is found."""
+
+import logging
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import count, islice
+
+import optuna
+
+from recfunnel.components import steps
+from recfunnel.components.errors import UserError
+from recfunnel.components.job import Job
+from recfunnel.flows import tracking
+from recfunnel.flows.project import Project
+from recfunnel.flows.registry import Registry
+from recfunnel.flows.tuning import settings
+from recfunnel.flows.tuning.results import Change, Tuning
+from recfunnel.flows.tuning.space import STAGES, Stage
+from recfunnel.flows.tuning.study import FAILED, ModelStudy
+from recfunnel.flows.tuning.trial import OutOfTime, Trial, run_trial
+from recfunnel.flows.validation import validate
+
+logger = logging.getLogger(__name__)
+
+
+def tune(project: Project, deadline: float, trials: int | None, stages: Sequence[Stage] = STAGES) -> Tuning:
+    """`deadline` is on the clock of `time.monotonic`."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    with project.lock("training"):
+        project = Project.open(project.config_path)  # Another tuning may have held the lock.
+        search = _Search(project, deadline, trials)
+        try:
+            with (
+                tracking.tracked_job(Registry(project), *validate(project), "tune") as job,
+                suppress(OutOfTime),
+            ):
+                logger.info("Build features")
+                steps.build_features(job)
+                steps.draw_samples(job)
+                for stage in stages:
+                    job = search.tune(stage, job)
+        except KeyboardInterrupt:
+            return search.result(stages, interrupted=True)
+        finally:
+            shutil.rmtree(search.scratch)
+        return search.result(stages, interrupted=False)
+
+
+class _Search:
+    def __init__(self, project: Project, deadline: float, trials: int | None) -> None:
+        self._project, self._deadline, self._trials = project, deadline, trials
+        self._studies: dict[str, ModelStudy] = {}
+        self._written: dict[str, float] = {}
+        shutil.rmtree(project.folder("trials"))  # A killed tuning leaves its files behind.
+        self.scratch = project.folder("trials")
+
+    def tune(self, stage: Stage, base: Job) -> Job:
+        """Returns the job of the best trial, for the next stage to build on."""
+        began = time.monotonic()
+        if began > self._deadline:
+            raise OutOfTime
+        logger.info("Tune %s", stage.name)
+        seconds = (self._deadline - began) * stage.time_share
+        best = self._run(stage, base, 0, {})
+        studies = {
+            model: ModelStudy(stage.models[model], base.config, score) for model, score in best.scores.items()
+        }
+        self._studies |= studies
+        for number in islice(count(), 1, self._trials):
+            spent = time.monotonic() - began
+            if spent + spent / number > seconds:
+                break
+            best = self._challenge(best, stage, base, number, studies)
+        return best.job
+
+    def result(self, stages: Sequence[Stage], *, interrupted: bool) -> Tuning:
+        models = {name: study.result() for name, study in self._studies.items()}
+        was = partial(settings.value_of, self._project.config)
+        return Tuning(
+            models,
+            changes={key: Change(was(key), now) for key, now in self._written.items() if now != was(key)},
+            untuned=[s.name for s in stages if s.name not in models or models[s.name].trials == 1],
+            interrupted=interrupted,
+        )
+
+    def _challenge(
+        self, best: Trial, stage: Stage, base: Job, number: int, studies: dict[str, ModelStudy]
+    ) -> Trial:
+        """One trial for all of the stage's models. Returns the winner, and deletes the loser's files."""
+        asked = {model: study.ask() for model, study in studies.items()}
+        try:
+            trial = self._run(stage, base, number, {k: v for own in asked.values() for k, v in own.items()})
+        except UserError as error:  # Trial 0 passed on the same data, so the settings are at fault.
+            logger.info("  %s-%d failed: %s", stage.name, number, error)
+            for study in studies.values():
+                study.tell(FAILED)
+            return best
+        for model, study in studies.items():
+            if study.tell(trial.scores[model]):
+                self._write(asked[model])
+        if trial.scores[stage.name] > best.scores[stage.name]:
+            best, trial = trial, best
+        shutil.rmtree(trial.job.folder)
+        return best
+
+    def _run(self, stage: Stage, base: Job, number: int, tried: settings.Settings) -> Trial:
+        return run_trial(stage, base, tried, self.scratch / f"{stage.name}-{number}", self._deadline)
+
+    def _write(self, better: settings.Settings) -> None:
+        """Only what differs, so that a setting left at its default stays out of the file."""
+        in_file = settings.applied(self._project.config, self._written)
+        changed = {key: value for key, value in better.items() if value != settings.value_of(in_file, key)}
+        settings.write(self._project.config_path, changed)
+        self._written |= changed
