@@ -64,6 +64,7 @@ def teacher(samples: Samples, config: Config, rng: Generator) -> Entrant:
     """With no recall before it, the teacher scores the whole catalogue."""
     snapshot = samples.timeline.snapshot
     model = Ranker(snapshot.schema, config).teacher
+    assert model, "the config has no deep teacher"
     listed = np.flatnonzero(snapshot.items.listed).astype(np.int32)
 
     def choose(query: Query) -> Candidates:
@@ -89,7 +90,7 @@ def clicks(samples: Samples, config: Config, rng: Generator) -> Entrant:
     def answer(task: Path) -> pl.DataFrame:
         return _scored_slates(task, snapshot, config.events.context, score)
 
-    return Entrant(model, config.clicks, ClickCourse(model, samples, rng), answer)
+    return Entrant(model, config.clicks, ClickCourse(model, samples, rng, config.clicks.use_position), answer)
 
 
 MODELS = {"recall": recall, "teacher": teacher, "clicks": clicks}

@@ -53,6 +53,7 @@ class _Search:
     def __init__(self, project: Project, deadline: float, trials: int | None) -> None:
         self._project, self._deadline, self._trials = project, deadline, trials
         self._studies: dict[str, ModelStudy] = {}
+        self._tuned: set[str] = set()
         self._written: dict[str, float] = {}
         shutil.rmtree(project.folder("trials"))  # A killed tuning leaves its files behind.
         self.scratch = project.folder("trials")
@@ -69,20 +70,23 @@ class _Search:
             model: ModelStudy(stage.models[model], base.config, score) for model, score in best.scores.items()
         }
         self._studies |= studies
+        if not studies:  # The config leaves this stage no model to train.
+            self._tuned.add(stage.name)
+            return best.job
         for number in islice(count(), 1, self._trials):
             spent = time.monotonic() - began
             if spent + spent / number > seconds:
                 break
             best = self._challenge(best, stage, base, number, studies)
+            self._tuned.add(stage.name)
         return best.job
 
     def result(self, stages: Sequence[Stage], *, interrupted: bool) -> Tuning:
-        models = {name: study.result() for name, study in self._studies.items()}
         was = partial(settings.value_of, self._project.config)
         return Tuning(
-            models,
+            models={name: study.result() for name, study in self._studies.items()},
             changes={key: Change(was(key), now) for key, now in self._written.items() if now != was(key)},
-            untuned=[s.name for s in stages if s.name not in models or models[s.name].trials == 1],
+            untuned=[stage.name for stage in stages if stage.name not in self._tuned],
             interrupted=interrupted,
         )
 
@@ -101,7 +105,8 @@ class _Search:
         for model, study in studies.items():
             if study.tell(trial.scores[model]):
                 self._write(asked[model])
-        if trial.scores[stage.name] > best.scores[stage.name]:
+        first = next(iter(studies))
+        if trial.scores[first] > best.scores[first]:
             best, trial = trial, best
         shutil.rmtree(trial.job.folder)
         return best

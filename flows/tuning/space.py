@@ -44,7 +44,7 @@ def _learning(section: str) -> dict[str, Dial]:
 class Stage:
     """A step of training, and the dials of each model in it, by the name under which the model reports.
 
-    Later stages build on the best trial of the first model. `time_share` is of the time left.
+    Later stages build on the best trial of the first model trained. `time_share` is of the time left.
     """
 
     step: Callable[[steps.Job], None]

@@ -84,6 +84,12 @@ def test_the_search_goes_on_after_a_trial_diverges(stalled):
     assert result.models["recall"].gain > 0
 
 
+def test_a_model_that_the_config_leaves_out_is_not_tuned(stalled):
+    settings.write(stalled.config, {"teacher.method": "fm"})
+    result = recfunnel.tune(stalled.config, minutes=60, trials=2)
+    assert (result.models.keys(), result.untuned) == ({"recall", "clicks"}, [])
+
+
 def test_a_tie_leaves_the_config_alone(stalled):
     text = stalled.config.read_text()
     result = tune(stalled, trying(1e-6), trials=2)
