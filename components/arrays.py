@@ -69,3 +69,20 @@ def stacked(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """Rows of all parts, filled up with zeros to the widest."""
     width = max(part.shape[1] for part in parts)
     return np.vstack([np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts])
+
+
+class PairSet:
+    """A set of (user, item) numbers."""
+
+    def __init__(self, users: Ints, items: Ints) -> None:
+        self._keys = np.unique(users.astype(np.int64) << 32 | items)
+
+    def counts(self, users: Ints) -> Ints:
+        """How many items each of `users` has."""
+        first = users.astype(np.int64) << 32
+        return self._keys.searchsorted(first + (1 << 32)) - self._keys.searchsorted(first)
+
+    def contains(self, users: Ints, items: Ints) -> Bools:
+        """`items` has a row for each of `users`."""
+        keys = users.astype(np.int64)[:, None] << 32 | items
+        return self._keys.searchsorted(keys, side="right") > self._keys.searchsorted(keys)

@@ -10,15 +10,18 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from recfunnel.components.arrays import Floats, map_array
+from recfunnel.components.candidates import Channel
 from recfunnel.components.config import Config
 from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.components.features.entities import Entities
 from recfunnel.components.features.snapshot import Snapshot
-from recfunnel.components.learning.towers import catalog_vectors
+from recfunnel.components.learning.catalog import catalog_vectors
 from recfunnel.components.learning.weights import load_weights, save_weights
+from recfunnel.components.prerank.methods import new_student
 from recfunnel.components.prerank.student import Student
 from recfunnel.components.rank.ranker import Ranker
+from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.recall.index import Index
 from recfunnel.components.recall.retriever import Retriever
@@ -36,7 +39,7 @@ class _Manifest(BaseModel):
 class Bundle:
     config: Config
     snapshot: Snapshot
-    retriever: Retriever
+    recaller: Recaller
     student: Student
     student_vectors: Floats
     ranker: Ranker
@@ -58,9 +61,9 @@ class Bundle:
     ) -> Self:
         """Compute the item vectors and the index."""
         snapshot = snapshot.present()
-        retriever = Retriever.build(recall, snapshot, config.recall.exact_up_to)
+        recaller = Recaller.build(recall, snapshot, config)
         return cls(
-            config, snapshot, retriever, student, catalog_vectors(student, snapshot), ranker, evaluation
+            config, snapshot, recaller, student, catalog_vectors(student, snapshot), ranker, evaluation
         )
 
     def save(self, folder: Path) -> None:
@@ -73,12 +76,13 @@ class Bundle:
             (draft / "evaluation.json").write_text(
                 self.evaluation.model_dump_json(indent=2), encoding="utf-8"
             )
-        save_weights(self.retriever.model, draft / "recall.safetensors")
+        save_weights(self.recaller.retriever.model, draft / "recall.safetensors")
         save_weights(self.student, draft / "student.safetensors")
         save_weights(self.ranker, draft / "ranker.safetensors")
-        np.save(draft / "recall_vectors.npy", self.retriever.vectors)
+        np.save(draft / "recall_vectors.npy", self.recaller.retriever.vectors)
         np.save(draft / "student_vectors.npy", self.student_vectors)
-        self.retriever.index.save(draft / "recall.faiss")
+        for channel, index in {Channel.U2I: self.recaller.retriever.index, **self.recaller.indexes}.items():
+            index.save(draft / f"{channel.name.lower()}.faiss")
         files = sorted(path for path in draft.rglob("*") if path.is_file())
         checksums = {path.relative_to(draft).as_posix(): _checksum(path) for path in files}
         (draft / _MANIFEST).write_text(
@@ -95,11 +99,13 @@ class Bundle:
         recall = load_weights(
             lambda: FactorizationMachine(schema, config.recall), folder / "recall.safetensors"
         )
+        indexes = {Channel[path.stem.upper()]: Index.load(path) for path in folder.glob("*.faiss")}
+        retriever = Retriever(recall, map_array(folder / "recall_vectors.npy"), indexes.pop(Channel.U2I))
         return cls(
             config,
             snapshot,
-            Retriever(recall, map_array(folder / "recall_vectors.npy"), Index.load(folder / "recall.faiss")),
-            load_weights(lambda: Student(schema, config), folder / "student.safetensors"),
+            Recaller(config, retriever, indexes),
+            load_weights(lambda: new_student(schema, config), folder / "student.safetensors"),
             map_array(folder / "student_vectors.npy"),
             load_weights(lambda: Ranker(schema, config), folder / "ranker.safetensors"),
             Evaluation.model_validate_json(evaluation.read_bytes()) if evaluation.exists() else None,

@@ -15,7 +15,10 @@ class Channel(IntEnum):
 
     GIVEN = 0
     U2I = 1
-    BUY_AGAIN = 2
+    I2I = 2
+    U2U2I = 3
+    NEW_ITEMS = 4
+    BUY_AGAIN = 5
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,20 @@ class Candidates:
         places = columns + np.arange(len(columns))[:, None] * self.items.shape[1]
         return type(self)(*(values.take(places) for values in vars(self).values()))
 
+    def bypassing(self) -> Bools:
+        """Those that go past pre-rank, since the student sees no repeats and knows little of new items."""
+        return (self.channels >= Channel.NEW_ITEMS) & (self.items > 0)
+
     def shortlist(self, count: int) -> Self:
-        """The `best`, and all buy-again items besides: only the ranker sees repeats, so only it may judge them."""
-        again = (self.channels == Channel.BUY_AGAIN) & (self.items > 0)
-        if not again.any():
+        """The `best`, and those `bypassing` besides."""
+        free = self.bypassing()
+        if not free.any():
             return self.best(count)
-        return self.without(again).best(count) + self.without(~again).best(int(again.sum(axis=1).max()))
+        return self.without(free).best(count) + self.without(~free).best(int(free.sum(axis=1).max()))
+
+    def merge(self, other: Self) -> Self:
+        """Both. An item that is in both counts as `other`'s."""
+        return self.without(contains(other.items, self.items)) + other
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(np.hstack, zip(vars(self).values(), vars(other).values(), strict=True)))

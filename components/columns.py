@@ -8,6 +8,7 @@ REQUEST = "request_id"
 POSITION = "position"
 DWELL = "dwell_ms"
 SCORE = "score"
+DISLIKED = "disliked"
 
 
 def context(name: str) -> str:

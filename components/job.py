@@ -15,6 +15,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.learning.weights import load_weights, save_weights
+from recfunnel.components.prerank.methods import new_student
 from recfunnel.components.prerank.student import Student
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.recall.fm import FactorizationMachine
@@ -70,7 +71,7 @@ class Job:
         return load_weights(lambda: Ranker(schema, self.config), self._weights(step, "ranker"))
 
     def student(self, step: str, schema: Schema) -> Student:
-        return load_weights(lambda: Student(schema, self.config), self._weights(step, "student"))
+        return load_weights(lambda: new_student(schema, self.config), self._weights(step, "student"))
 
     def models(self, step: str, schema: Schema) -> tuple[FactorizationMachine, Student, Ranker]:
         return self.recall(step, schema), self.student(step, schema), self.ranker(step, schema)

@@ -7,30 +7,25 @@ from recfunnel.components.bundle import Bundle
 from recfunnel.components.candidates import Candidates
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.features.snapshot import Query
-from recfunnel.components.learning.dots import dots
-from recfunnel.components.recall.channels import gather
 
 
 class RecallStage:
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
+        self._recaller = bundle.recaller
 
     def retrieve(self, query: Query, count: int, exclude: Exclude) -> Candidates:
-        bundle = self._bundle
-        return gather(bundle.retriever, query, count, exclude, bundle.config.serving.repeat_candidates)
+        return self._recaller.retrieve(query, count, exclude)
 
     def score(self, query: Query, items: Ints) -> Candidates:
-        return self._bundle.retriever.score(query, items)
+        return self._recaller.retriever.score(query, items)
 
 
 class PreRankStage:
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
+        self._student, self._vectors = bundle.student, bundle.student_vectors
 
-    @torch.inference_mode()
     def score(self, query: Query, candidates: Candidates) -> Candidates:
-        users = self._bundle.student.user_vectors(query).numpy()
-        return candidates.rescored(dots(users, self._bundle.student_vectors, candidates.items))
+        return self._student.score(query, candidates, self._vectors)
 
     def cut(self, query: Query, candidates: Candidates, count: int) -> Candidates:
         return self.score(query, candidates).shortlist(count)
@@ -42,8 +37,7 @@ class RankStage:
 
     def score(self, query: Query, candidates: Candidates) -> Candidates:
         """For choosing from the catalogue: relevance and the chance of a click together."""
-        opinions = self._ranker.opinions(query, candidates.items)
-        return candidates.rescored(self._ranker.blend(opinions, candidates.recall_scores))
+        return self._ranker.score(query, candidates)
 
     @torch.inference_mode()
     def score_slate(self, query: Query, candidates: Candidates) -> Candidates:

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from recfunnel.components.config.models import ModelSettings
-from recfunnel.components.config.serving import ServingSettings
+from recfunnel.components.config.serving import ChannelSettings, ServingSettings
 from recfunnel.components.config.sources import CheckSettings, EventsSource, TableSource
 from recfunnel.components.errors import UserError
 
@@ -20,6 +20,7 @@ class Config(ModelSettings):
     items: TableSource | None = None
     checks: CheckSettings = CheckSettings()
     serving: ServingSettings = ServingSettings()
+    channels: ChannelSettings = ChannelSettings()
 
 
 def load_config(path: Path) -> Config:

@@ -1,16 +1,28 @@
 """How requests are answered."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from recfunnel.components.config.section import Section
 
 Exclude = Literal["clicked", "shown", "none"]
+Count = Annotated[int, Field(ge=1, le=10_000)]
+Quota = Annotated[int, Field(ge=0, le=1_000)]
 
 
 class ServingSettings(Section):
     exclude: Exclude = "clicked"
-    recall_candidates: PositiveInt = 1000
-    prerank_candidates: PositiveInt = 100
-    repeat_candidates: PositiveInt = 100
+    recall_candidates: Count = 1000
+    prerank_candidates: Count = 100
+
+
+class ChannelSettings(Section):
+    """How many candidates each channel adds to recall's own, and which items recall may return."""
+
+    buy_again: Quota = 100
+    i2i: Quota = 0
+    u2u2i: Quota = 0
+    new_items: Quota = 0
+    min_clicks: NonNegativeInt = 0
+    days: PositiveFloat = 7

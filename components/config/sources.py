@@ -19,12 +19,13 @@ class EventsSource(Section):
     position: str | None = None
     dwell: str | None = None
     score: str | None = None
+    disliked: str | None = None
     context: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _keep_outcomes_out_of_context(self) -> Self:
         _refuse_repeats([self.user, self.item, self.time, self.label, *self.context])
-        if outcomes := {self.position, self.dwell, self.score}.intersection(self.context):
+        if outcomes := {self.position, self.dwell, self.score, self.disliked}.intersection(self.context):
             raise ValueError(f"'{outcomes.pop()}' is not known at request time, so it cannot be context")
         return self
 

@@ -68,6 +68,7 @@ def event_columns(source: EventsSource) -> list[Column]:
         (source.position, columns.POSITION, _NUMBER, False),
         (source.dwell, columns.DWELL, _NUMBER, False),
         (source.score, columns.SCORE, _NUMBER, False),
+        (source.disliked, columns.DISLIKED, _LABEL, False),
     ]
     context = [Column(name, columns.context(name), _CATEGORY, is_feature=True) for name in source.context]
     return [

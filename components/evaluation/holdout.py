@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from recfunnel.components.arrays import Bools, Floats, Ints, chunks, stacked
+from recfunnel.components.arrays import Bools, Floats, Ints, PairSet, chunks, stacked
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.metrics import ndcg_at
@@ -54,6 +54,7 @@ class HeldOutLists:
         self.few_queries = [
             past.query_at_end(self.users[part], times[part]) for part in chunks(few, _CHUNK // 8)
         ]
+        self.snapshot = past
         self.wanted = Wanted(self.users, users, items)
         is_first = requests == requests[first][asked.searchsorted(users)]
         self._wanted_first = Wanted(self.users, users[is_first], items[is_first])
@@ -73,14 +74,11 @@ class Wanted:
     """The distinct items that each of the users `asked` went on to click."""
 
     def __init__(self, asked: Ints, users: Ints, items: Ints) -> None:
-        self._pairs = np.unique(users.astype(np.int64) << 32 | items)
-        self._asked = asked.astype(np.int64)[:, None] << 32
-        self.counts = np.bincount(self._pairs >> 32)[asked]
+        self._asked, self._pairs = asked, PairSet(users, items)
+        self.counts = self._pairs.counts(asked)
 
     def hits(self, lists: Ints) -> Bools:
-        pairs = self._asked | lists
-        hits: Bools = self._pairs.take(self._pairs.searchsorted(pairs), mode="clip") == pairs
-        return hits
+        return self._pairs.contains(self._asked, lists)
 
 
 class HeldOutSlates:
@@ -91,7 +89,9 @@ class HeldOutSlates:
         requests, outcomes = whole.requests, whole.outcomes
         every = len(whole.outcomes_of(corpus.held_out)) // _MAX_IMPRESSIONS + 1
         held_users = requests.users[corpus.held_out]
-        slates = Slates.of(whole, corpus.held_out[np.isin(held_users, np.unique(held_users)[::every])])
+        slates = Slates.of(
+            outcomes, whole.outcomes_of(corpus.held_out[np.isin(held_users, np.unique(held_users)[::every])])
+        )
         self._chunks = []
         for part in chunks(np.arange(len(slates)), 4 * _CHUNK):
             asked, rows = slates.requests[part], slates.rows(part)

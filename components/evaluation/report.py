@@ -16,13 +16,14 @@ from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.features.trends import TRENDS
 from recfunnel.components.funnel import Funnel
-from recfunnel.components.recall.channels import own_items
+from recfunnel.components.recall.channels import by_age
 from recfunnel.components.recall.index import Index
-from recfunnel.components.recall.retriever import Retriever
+from recfunnel.components.recall.sources import own_items
 from recfunnel.components.stages import PreRankStage, RankStage, RecallStage
 
 _N = 20
 _INDEX_TOP = 100
+_DEEPER = 5
 
 
 def evaluate(bundle: Bundle, corpus: Corpus) -> Evaluation:
@@ -43,11 +44,15 @@ def _list_table(bundle: Bundle, held: HeldOutLists) -> Table:
 
     clicks = np.bincount(history.items, history.clicked, len(bundle.catalog))
     systems: dict[str, Callable[[Query], Ints]] = {
-        "popularity": _most_popular(bundle, clicks),
-        "recent popularity": _most_popular(
+        "popularity": most_popular(bundle, clicks),
+        "recent popularity": most_popular(
             bundle, bundle.snapshot.trends[-1, :, TRENDS.index("clicks_medium")]
         ),
-        **({"own frequent items": lambda query: own_items(query, _N)} if settings.exclude == "none" else {}),
+        **(
+            {"own frequent items": lambda query: own_items(query)[:, :_N]}
+            if settings.exclude == "none"
+            else {}
+        ),
         "recall": lambda query: recall.retrieve(query, _N, settings.exclude).best(_N).items,
         "pre-rank": lambda query: prerank.score(query, recalled(query)).best(_N).items,
         "funnel": lambda query: funnel.run(query, _N, settings.exclude).items,
@@ -64,7 +69,7 @@ def _list_table(bundle: Bundle, held: HeldOutLists) -> Table:
     return table
 
 
-def _most_popular(bundle: Bundle, popularity: Floats) -> Callable[[Query], Ints]:
+def most_popular(bundle: Bundle, popularity: Floats) -> Callable[[Query], Ints]:
     listed = np.flatnonzero(bundle.catalog.listed)
     order = listed[np.argsort(-popularity[listed], kind="stable")].astype(np.int32)
 
@@ -98,21 +103,23 @@ def _slate_table(bundle: Bundle, held: HeldOutSlates) -> Table:
 
 
 def _kept(bundle: Bundle, held: HeldOutLists) -> dict[str, float]:
-    """What each cut keeps of the top that the next stage would choose if it saw everything."""
-    settings, listed = bundle.config.serving, np.flatnonzero(bundle.catalog.listed)
+    """What each cut keeps of the top that the next stage would choose from more."""
+    settings, retriever = bundle.config.serving, bundle.recaller.retriever
     recall, prerank, rank = RecallStage(bundle), PreRankStage(bundle), RankStage(bundle)
-    exact = replace(bundle.retriever, index=Index.exact(bundle.retriever.vectors, listed))
-    student = Retriever(bundle.student, bundle.student_vectors, Index.exact(bundle.student_vectors, listed))
-    count, exclude = settings.prerank_candidates, settings.exclude
+    exact = replace(
+        retriever, index=Index.exact(retriever.vectors, by_age(bundle.snapshot, bundle.config.channels)[0])
+    )
+    wide, narrow, exclude = settings.recall_candidates, settings.prerank_candidates, settings.exclude
 
     def measure(query: Query) -> dict[str, float]:
-        recalled = recall.retrieve(query, settings.recall_candidates, exclude)
+        recalled = recall.retrieve(query, wide, exclude)
+        students_top = prerank.cut(query, recall.retrieve(query, _DEEPER * wide, exclude), narrow).items
         rankers_top = rank.score(query, recalled).best(_N).items
         return {
-            "index": share_found(exact.search(query, _INDEX_TOP, exclude).items, recalled.items),
-            "recall": share_found(student.search(query, count, exclude).items, recalled.items),
-            "pre-rank": share_found(rankers_top, prerank.cut(query, recalled, count).items),
-            "pre-rank by recall order": share_found(rankers_top, recalled.shortlist(count).items),
+            "index": share_found(exact.search(query, min(_INDEX_TOP, wide), exclude).items, recalled.items),
+            "recall": share_found(students_top, recalled.items),
+            "pre-rank": share_found(rankers_top, prerank.cut(query, recalled, narrow).items),
+            "pre-rank by recall order": share_found(rankers_top, recalled.shortlist(narrow).items),
         }
 
     return pl.DataFrame(map(measure, held.few_queries)).mean().row(0, named=True)

@@ -15,6 +15,7 @@ from recfunnel.components.kernels import kernel
 # Each past event counts towards five tallies: every event; every click; clicks faded quickly and slowly
 # by their age; and clicks faded by how many came after.
 TALLIES = SHOWN, CLICKED, FAST, SLOW, LATEST = range(5)
+DISTINCT = len(TALLIES)
 
 ATTRIBUTE_DEPTH = 200
 REPEAT_DEPTH = 2000
@@ -27,7 +28,7 @@ class Crosses:
     """`shared` is [requests, candidates, fields, TALLIES], averaged over the values of a list field.
 
     `totals` is [requests, TALLIES]: what a value that every past item had would reach. `habits` is the same
-    over the longer history in which repeats are counted, with the count of distinct items as one more column.
+    over the longer history in which repeats are counted, with the count of items as a column DISTINCT.
     """
 
     shared: Floats
@@ -97,7 +98,7 @@ def _cross(
                     place = _place(keys, size, feature)
                     for tally in range(_TALLY_COUNT):
                         tallies[place, tally] = counted[tally] + (tallies[place, tally] if keys[place] else 0)
-                    habits[row, _TALLY_COUNT] += slot == 0 and not keys[place]
+                    habits[row, DISTINCT] += slot == 0 and not keys[place]
                     keys[place] = feature
         for column in range(candidates.shape[1] if depth else 0):
             item = candidates[row, column]

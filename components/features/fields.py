@@ -154,6 +154,10 @@ class Layout(BaseModel, frozen=True):
         sizes = [self.id_count, *(field.size for field in self.fields.values())]
         return dict(zip(self.fields, np.cumsum(sizes).tolist(), strict=False))
 
+    def place(self, name: str) -> int:
+        """The index of a field, among those that the id leads."""
+        return list(self.fields).index(name) + 1
+
     @cached_property
     def slot_fields(self) -> Ints:
         """The field of each slot."""

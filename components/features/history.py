@@ -69,6 +69,15 @@ class History(Stored):
             )
         return found
 
+    def clicks_before(self) -> Ints:
+        """For each index of the shared events, and for their end, the count of clicks before it."""
+        return np.concatenate([[0], np.cumsum(self.clicked)])
+
+    def clickers(self) -> Ints:
+        """The rows that have a click."""
+        counts = self.clicks_before()
+        return np.flatnonzero(counts[self.ends] > counts[self.starts])
+
     def events(self, depth: int) -> tuple[Ints, Ints]:
         """The row and the index of each row's last `depth` events."""
         starts = np.maximum(self.starts, self.ends - depth)

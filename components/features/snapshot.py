@@ -107,6 +107,12 @@ class Query:
         table = self.snapshot.trends
         return table.reshape(-1, table.shape[2]).take(self.periods[:, None] * table.shape[1] + items, axis=0)
 
+    def distinct(self, items: Ints) -> tuple[Bags, Floats, Ints]:
+        """The features and trends of each distinct item and period, and where each of `items` is among them."""
+        count = self.snapshot.trends.shape[1]
+        keys, places = np.unique(self.periods[:, None] * count + items, return_inverse=True)
+        return self.catalog[keys % count], self.snapshot.trends[keys // count, keys % count], places
+
     def crosses(self, items: Ints) -> Crosses:
         schema = self.snapshot.schema
         return cross(self.history, self.now, items, self.catalog, schema.items, schema.ages)

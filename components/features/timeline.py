@@ -42,6 +42,7 @@ class Outcomes(Stored):
     positions: Floats
     dwells: Floats
     scores: Floats
+    dislikes: Floats
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,12 @@ class Timeline:
         )
 
         order = np.argsort(request_of, kind="stable")
-        positions, dwells, scores = (
-            events.get_column(name, default=pl.repeat(np.nan, len(events), eager=True)).to_numpy()[order]
-            for name in (columns.POSITION, columns.DWELL, columns.SCORE)
-        )
-        outcomes = Outcomes(request_of[order], item_numbers[order], clicked[order], positions, dwells, scores)
+        optional = (columns.POSITION, columns.DWELL, columns.SCORE, columns.DISLIKED)
+        absent = pl.repeat(None, len(events), eager=True)
+        numbers = [
+            events.get_column(name, default=absent).cast(pl.Float32).to_numpy()[order] for name in optional
+        ]
+        outcomes = Outcomes(request_of[order], item_numbers[order], clicked[order], *numbers)
         return cls(snapshot, requests, outcomes)
 
     def query(self, rows: Ints) -> Query:
@@ -99,6 +101,9 @@ class Timeline:
 
     def outcomes_of(self, rows: Ints) -> Ints:
         return spans(self.requests.offsets[rows], self.requests.offsets[rows + 1])
+
+    def users_of(self, outcomes: Ints | Bools) -> Ints:
+        return self.requests.users[self.outcomes.requests[outcomes]]
 
     def save(self, folder: Path) -> None:
         self.snapshot.save(folder / "snapshot")

@@ -14,6 +14,7 @@ from recfunnel.components.arrays import Bools, Floats, Ints
 TRENDS = ("clicks_fast", "clicks_medium", "clicks_slow", "shown_medium", "shown_slow", "click_rate")
 
 _HALF_LIFE_SHARES = (0.015, 0.08, 0.5)
+_LOG_SCALE = 0.5
 _PRIOR_IMPRESSIONS = 10
 _MAX_CELLS = 4_000_000
 
@@ -37,9 +38,14 @@ class TrendClock(BaseModel, frozen=True):
             fade = 0.5 ** (len(items[new]) / np.array(self.half_lives))[:, None]
             clicks = clicks * fade + np.bincount(items[new], clicked[new], item_count)
             shown = shown * fade + np.bincount(items[new], minlength=item_count)
-            counts = np.log1p([*clicks, *shown[1:]]) / 2
+            counts = np.log1p([*clicks, *shown[1:]]) * _LOG_SCALE
             table[period] = np.column_stack([*counts, _log_odds_ratio(clicks[-1], shown[-1])])
         return table
+
+
+def log_clicks(trends: Floats) -> Floats:
+    """log(1 + recent clicks), from [..., TRENDS]."""
+    return trends[..., TRENDS.index("clicks_medium")] / _LOG_SCALE
 
 
 def _log_odds_ratio(clicks: Floats, shown: Floats) -> Floats:

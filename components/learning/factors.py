@@ -1,4 +1,4 @@
-"""The two sides of a factorization machine, which all three models are built on."""
+"""The two sides of a factorization machine, which all three stages are built on."""
 
 import numpy as np
 import torch
@@ -11,9 +11,8 @@ from recfunnel.components.features.history import RECENT_CLICKS
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.features.trends import TRENDS
-from recfunnel.components.knobs import K
 from recfunnel.components.learning.embedding import Embedding
-from recfunnel.components.learning.layers import drop_features, pair_interactions, tensor
+from recfunnel.components.learning.layers import pair_interactions, tensor
 
 _HISTORY_DROPOUT = 0.15
 
@@ -23,16 +22,11 @@ class ItemFactors(nn.Module):
 
     def __init__(self, layout: Layout, width: int, pairs: bool = True) -> None:
         super().__init__()
-        self._pairs = pairs
-        self._slot_fields = layout.slot_fields
-        self.latent = Embedding(
-            layout.size, width, std=K("istd", 0.02), slot_scales=slot_scales(layout, K("iattr", 0.5))
-        )
-        self.linear = Embedding(layout.size, 1, std=0, slot_scales=K("lin", 2.0))
+        self._pairs, self._slot_fields = pairs, layout.slot_fields
+        self.latent = Embedding(layout.size, width, std=0.02, slot_scales=_slot_scales(layout))
+        self.linear = Embedding(layout.size, 1, std=0, slot_scales=2)
         # Starting from recent popularity leaves the ids to learn only what it misses.
-        self.trend = nn.Parameter(
-            torch.tensor([0.6 if name.startswith("clicks") else 0.0 for name in TRENDS])
-        )
+        self.trend = nn.Parameter(torch.tensor([0.6 * name.startswith("clicks") for name in TRENDS]))
 
     def fields(self, features: Bags) -> Tensor:
         """[..., fields, width]"""
@@ -53,39 +47,35 @@ class ItemFactors(nn.Module):
 
 
 class UserFactors(nn.Module):
-    """A request's fields, and one more field for each `fade`: the last clicks, the k-th latest weighted fade^k."""
+    """A request's fields, and one more for each `fade`: the last clicks, the k-th latest weighted by fade^k."""
 
     def __init__(self, schema: Schema, width: int, fades: tuple[float, ...]) -> None:
         super().__init__()
-        self._slot_fields = schema.requests.slot_fields
-        self._fades = np.array(fades, np.float32)[:, None] ** np.arange(RECENT_CLICKS, dtype=np.float32)[::-1]
-        self.field_count = schema.requests.field_count + len(fades)
-        self.latent = Embedding(
-            schema.requests.size, width, std=0, slot_scales=slot_scales(schema.requests, K("uattr", 0.5))
-        )
-        self.histories = Embedding(schema.items.id_count * len(fades), width, std=K("ustd", 0.0))
-        self._table_starts = schema.items.id_count * np.arange(len(fades), dtype=np.int32)[:, None]
+        layout, items = schema.requests, schema.items.id_count
+        self._slot_fields = layout.slot_fields
+        self._fades = (np.array(fades)[:, None] ** np.arange(RECENT_CLICKS)[::-1]).astype(np.float32)
+        self._table_starts = items * np.arange(len(fades), dtype=np.int32)[:, None]
+        self.field_count = layout.field_count + len(fades)
+        # At zero, a user or a click that training never met adds nothing.
+        self.latent = Embedding(layout.size, width, std=0, slot_scales=_slot_scales(layout))
+        self.histories = Embedding(items * len(fades), width, std=0)
 
     def fields(self, query: Query) -> Tensor:
         """[requests, fields, width]"""
-        own = self.latent.forward(query.fields, self._slot_fields)
-        return torch.cat([own, self.histories.forward(self._history_bags(query))], dim=1)
+        return torch.cat([self.latent.forward(query.fields, self._slot_fields), self._history(query)], dim=1)
 
     def forward(self, query: Query) -> Tensor:
         """[requests, width]: the sum of `fields`."""
-        return self.latent.forward(query.fields) + self.histories.forward(self._history_bags(query)).sum(
-            dim=1
-        )
+        return self.latent.forward(query.fields) + self._history(query).sum(dim=1)
 
-    def _history_bags(self, query: Query) -> Bags:
+    def _history(self, query: Query) -> Tensor:
         items = query.history.recent_clicks.items[:, None]
-        clicks = Bags(items, self._fades[:, -items.shape[2] :])
+        present = items > 0
         if self.training:
-            clicks = drop_features(clicks, K("hdrop", _HISTORY_DROPOUT))
-        present = clicks.numbers > 0
-        weights = clicks.weights * present
+            present &= torch.rand(items.shape).numpy() >= _HISTORY_DROPOUT
+        weights = self._fades[:, -items.shape[2] :] * present
         weights /= np.sqrt(np.square(weights).sum(axis=2, keepdims=True) + 1e-12)
-        return Bags((items + self._table_starts) * present, weights)
+        return self.histories.forward(Bags((items + self._table_starts) * present, weights))
 
 
 def with_one(vectors: Tensor) -> Tensor:
@@ -93,6 +83,6 @@ def with_one(vectors: Tensor) -> Tensor:
     return F.pad(vectors, (1, 0), value=1.0)
 
 
-def slot_scales(layout: Layout, power: float) -> Floats:
+def _slot_scales(layout: Layout) -> Floats:
     """The id counts in full. The other fields share one such part, so that adding columns does not drown it."""
-    return np.where(layout.slot_fields == 0, 1, max(len(layout.fields), 1) ** -power)
+    return np.where(layout.slot_fields == 0, 1, max(len(layout.fields), 1) ** -0.5)

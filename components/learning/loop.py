@@ -67,6 +67,13 @@ class Trainer:
         ]
         return losses[-1]
 
+    def repeat(self, course: Course, epochs: int) -> float:
+        """The schedule of a `fit` that took `epochs`."""
+        cooling = max(epochs // 4, 1)
+        for _ in range(epochs - cooling):
+            self.epoch(course)
+        return self.cool_down(course, cooling)
+
     def _step(self, pace: float) -> None:
         settings = self._settings
         self._steps += 1
@@ -88,7 +95,7 @@ def fit(
 ) -> int:
     """Train at full pace while validation improves, then cool down from the best epoch.
 
-    The model ends with the best weights seen, in at most about `limit` epochs. Returns the epochs they took.
+    The model ends with the best weights seen, in at most `limit` epochs. Returns the epochs they took.
     """
     trainer = Trainer(model, settings)
     best_score, best_epochs, best_state = -math.inf, 0, model.state_dict()
@@ -102,7 +109,8 @@ def fit(
             best_score, best_epochs, best_state = score, epochs, copy.deepcopy(model.state_dict())
         return score
 
-    for epoch in range(1, limit - limit // 4 + 1):
+    epoch = 0
+    for epoch in range(1, limit - max(limit // 4, 1) + 1):
         score = judge(epoch, epoch, trainer.epoch(course))
         if epoch - best_epochs > max(best_epochs // 2, 2) or best_score - score > _CLEAR_FALL * abs(
             best_score

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from recfunnel.components.config.models import PairLoss
+
 MASKED = -1e4  # Finite, so that a row with nothing in it gives no NaN.
 
 
@@ -18,9 +20,26 @@ def sampled_softmax(positives: Tensor, negatives: Tensor, weights: Tensor) -> Te
     return (weights * F.softplus(_LogSumExp.apply(negatives) - positives)).sum()
 
 
+def pairwise(
+    positives: Tensor, negatives: Tensor, weights: Tensor, kind: PairLoss, margin: float = 1.0
+) -> Tensor:
+    """Σ weight · the mean over negatives of -log sigmoid(p - n) for BPR, or of max(0, margin - p + n) for hinge"""
+    shortfalls = negatives[:, None] - positives[:, :, None]
+    losses = F.softplus(shortfalls) if kind == "bpr" else F.relu(margin + shortfalls)
+    counts = (negatives > MASKED / 2).sum(dim=1, keepdim=True).clamp(min=1)
+    return (weights * losses.sum(dim=2) / counts).sum()
+
+
 def binary_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """Σ weight · -(y log sigmoid(s) + (1 - y) log sigmoid(-s)), for hard or soft labels y"""
     return F.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
+
+
+def centred_squares(student: Tensor, teacher: Tensor, weights: Tensor) -> Tensor:
+    """Σ weight · (s - t)², after each row's mean difference is taken away"""
+    differences = student - teacher.detach()
+    means = (differences * weights).sum(dim=1, keepdim=True) / weights.sum(dim=1, keepdim=True).clamp(min=1)
+    return (weights * (differences - means).square()).sum()
 
 
 def listwise(student: Tensor, teacher: Tensor, present: Tensor) -> Tensor:

@@ -5,49 +5,74 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from recfunnel.components.arrays import Floats, Ints
+from recfunnel.components.arrays import Floats
+from recfunnel.components.candidates import Candidates
 from recfunnel.components.config import Config
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query
-from recfunnel.components.rank.clicks import ClickTower
+from recfunnel.components.features.trends import log_clicks
+from recfunnel.components.rank.click_tower import ClickTower
+from recfunnel.components.rank.clicks import ClickModel
+from recfunnel.components.rank.fm import FactorizationRanker
 from recfunnel.components.rank.teacher import Teacher
+
+CLICK_MODELS: dict[str, type[ClickModel]] = {"deep": ClickTower, "fm": FactorizationRanker}
 
 
 @dataclass(frozen=True)
 class Opinions:
-    """What the ranker's parts say of each candidate. Without impressions, the click chance is taken as 1."""
+    """What each part says of each candidate. With no teacher, recall stands in; with no click model, P is 1."""
 
-    relevance: Floats
+    teacher: Floats
+    recall: Floats
     log_click_chances: Floats
+    log_popularity: Floats
 
 
 class Ranker(nn.Module):
-    """score = (1 - a) · teacher + a · recall + w · log P(click). Validation chooses a; w is a setting."""
+    """score = (1 - a) · teacher + a · recall - p · log popularity + w · log P(click)
+
+    Validation chooses a. The others are settings, since a log cannot tell what they should be.
+    """
 
     recall_share: Tensor
 
     def __init__(self, schema: Schema, config: Config) -> None:
         super().__init__()
-        self.teacher = Teacher(schema, config.teacher)
-        self.clicks = ClickTower(schema) if schema.has_impressions else None
-        self._click_weight = config.clicks.weight
+        self._settings = config.blend
+        self.teacher = Teacher(schema, config.teacher) if config.teacher.method == "deep" else None
+        self.clicks = CLICK_MODELS[config.teacher.method](schema) if schema.has_impressions else None
         self.register_buffer("recall_share", torch.tensor(0.0))
 
+    def restart_clicks(self, schema: Schema) -> ClickModel:
+        """Put an untrained click model, with the same calibration, in place of the one there is."""
+        assert self.clicks, "only a log with impressions has one"
+        fresh = type(self.clicks)(schema)
+        fresh.calibration.copy_(self.clicks.calibration)
+        self.clicks = fresh
+        return fresh
+
+    def score(self, query: Query, candidates: Candidates) -> Candidates:
+        return candidates.rescored(self.blend(self.opinions(query, candidates)))
+
     @torch.inference_mode()
-    def opinions(self, query: Query, items: Ints) -> Opinions:
-        crosses = query.crosses(items)
-        relevance = self.teacher.forward(query, items, crosses).numpy()
-        if self.clicks is None:
-            return Opinions(relevance, np.zeros_like(relevance))
+    def opinions(self, query: Query, candidates: Candidates) -> Opinions:
+        items, recall = candidates.items, candidates.recall_scores
+        inputs = query, items, query.crosses(items)
         return Opinions(
-            relevance, nn.functional.logsigmoid(self.clicks.forward(query, items, crosses)).numpy()
+            teacher=self.teacher.forward(*inputs).numpy() if self.teacher else recall,
+            recall=recall,
+            log_click_chances=F.logsigmoid(self.clicks.forward(*inputs)).numpy()
+            if self.clicks
+            else np.zeros_like(recall),
+            log_popularity=log_clicks(query.trends(items)),
         )
 
-    def blend(self, opinions: Opinions, recall_scores: Floats) -> Floats:
-        share = self.recall_share.item()
-        return (
-            (1 - share) * opinions.relevance
-            + share * recall_scores
-            + self._click_weight * opinions.log_click_chances
-        )
+    def relevance(self, opinions: Opinions) -> Floats:
+        share, penalty = self.recall_share.item(), self._settings.popularity_penalty
+        return (1 - share) * opinions.teacher + share * opinions.recall - penalty * opinions.log_popularity
+
+    def blend(self, opinions: Opinions) -> Floats:
+        return self.relevance(opinions) + self._settings.click_weight * opinions.log_click_chances

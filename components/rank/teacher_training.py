@@ -5,60 +5,25 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from recfunnel.components.arrays import Floats, Ints, spans
+from recfunnel.components.arrays import Floats, Ints
 from recfunnel.components.config import Config
 from recfunnel.components.features.crosses import REPEAT_DEPTH, SHOWN
 from recfunnel.components.features.history import RECENT_CLICKS
 from recfunnel.components.features.snapshot import Query
-from recfunnel.components.knobs import K
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import MASKED, sampled_softmax
-from recfunnel.components.rank.encoder import Tokens
+from recfunnel.components.rank.stream import ClickStream
 from recfunnel.components.rank.teacher import Teacher
+from recfunnel.components.sampling.blur import GAP_SHARE, blur
 from recfunnel.components.sampling.contrast import contrast
 from recfunnel.components.sampling.negatives import Pool
-from recfunnel.components.sampling.positives import blur
 from recfunnel.components.sampling.samples import Samples, shuffled_batches
 
 _ROWS = 48
 _HEAD_REQUESTS = 256
 _LIKELY_NEGATIVES = 24
 _OWN_NEGATIVES = 32
-_GAP_DROPOUT = 0.1
-
-
-class ClickStream:
-    """All users' clicks end to end, each user's led by a start token. Any window of it is a row of `Tokens`."""
-
-    def __init__(self, samples: Samples) -> None:
-        history, requests = samples.timeline.snapshot.histories, samples.timeline.requests
-        clicks_before = np.concatenate([[0], np.cumsum(history.clicked)])
-        clickers = np.flatnonzero(clicks_before[history.ends] > clicks_before[history.starts])
-        run_starts = clicks_before[history.starts[clickers]]
-        self._items = np.insert(history.items[history.clicked], run_starts, 0)
-        self._owners = np.cumsum(self._items == 0)
-        times = np.insert(history.times[history.clicked], run_starts, np.nan)
-        self._gaps = np.diff(times, append=np.nan)
-
-        asked = samples.positives.requests
-        places = clicks_before[requests.known[asked]] + clickers.searchsorted(requests.users[asked])
-        self._gaps[places] = requests.times[asked] - times[places]
-        self._samples = np.argsort(places, kind="stable")
-        self._places = places[self._samples]
-
-    def windows(self, shift: int) -> Ints:
-        """Where the windows start, when cut `shift` tokens early. Those with no sample are left out."""
-        return np.unique((self._places + shift) // RECENT_CLICKS) * RECENT_CLICKS - shift
-
-    def read(self, starts: Ints) -> tuple[Tokens, Ints, Ints]:
-        """The windows' tokens, the samples in them, and the flat index of the token that each sample reads."""
-        places = starts[:, None] + np.arange(RECENT_CLICKS)
-        owners = self._owners.take(places, mode="clip") * (places >= 0)
-        tokens = Tokens(self._items.take(places, mode="clip"), self._gaps.take(places, mode="clip"), owners)
-        first, last = self._places.searchsorted([starts, starts + RECENT_CLICKS])
-        found = spans(first, last)
-        shifts = np.repeat(np.arange(len(starts)) * RECENT_CLICKS - starts, last - first)
-        return tokens, self._samples[found], self._places[found] + shifts
+_DOT_WEIGHT = 0.15  # Where the whole score learns too, so that repeats are left to the crosses.
 
 
 class TeacherCourse:
@@ -78,12 +43,12 @@ class TeacherCourse:
 
     def batches(self) -> list[Ints]:
         windows = self._stream.windows(int(self._rng.integers(RECENT_CLICKS)))
-        return shuffled_batches(windows, self._rng, largest=K("rows", _ROWS), smallest=2)
+        return shuffled_batches(windows, self._rng, largest=_ROWS, smallest=2)
 
     def loss(self, batch: Ints) -> Tensor:
         model, samples, rng = self._model, self._samples, self._rng
         tokens, chosen, places = self._stream.read(batch)
-        tokens.gaps[rng.random(tokens.gaps.shape) < _GAP_DROPOUT] = np.nan
+        tokens.gaps[rng.random(tokens.gaps.shape) < GAP_SHARE] = np.nan
         query = blur(samples.timeline.query(samples.positives.requests[chosen]), rng)
         states = model.encode(tokens, query.catalog).flatten(0, 1).index_select(0, torch.from_numpy(places))
         users = model.user_vectors(query, states)
@@ -91,10 +56,10 @@ class TeacherCourse:
         positives, weights = samples.positives.draw(chosen, rng)
         pool = samples.popularity.draw(self._config.sampling.negatives, rng)
         scores = contrast(users, model.items, query, positives, pool, self._config.serving.exclude)
-        rows = rng.permutation(len(query))[: K("headreq", _HEAD_REQUESTS)]
+        rows = rng.permutation(len(query))[:_HEAD_REQUESTS]
         pooled = scores.negatives.detach()[rows]
         whole_loss = self._whole_loss(users[rows], query[rows], positives[rows], weights[rows], pool, pooled)
-        weights[rows] *= K("dotw", 0.15)
+        weights[rows] *= _DOT_WEIGHT
         return whole_loss + sampled_softmax(scores.positives, scores.negatives, tensor(weights))
 
     def _whole_loss(
@@ -106,7 +71,9 @@ class TeacherCourse:
         log_shares = pooled.log_softmax(dim=1)
         columns = torch.multinomial(log_shares.exp(), _LIKELY_NEGATIVES, replacement=True)
         log_counts = (
-            log_shares.gather(1, columns) + tensor(pool.log_chances)[columns] + np.log(_LIKELY_NEGATIVES)
+            log_shares.gather(1, columns)
+            + tensor(pool.log_chances(pool.items))[columns]
+            + np.log(_LIKELY_NEGATIVES)
         )
         log_counts[pooled.gather(1, columns) < MASKED / 2] = -MASKED
         own = self._draw_own(query)

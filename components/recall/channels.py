@@ -1,32 +1,107 @@
-"""The ways in which candidates are found, and their merging."""
+"""Recall as a whole: the nearest items, merged with each other channel's quota."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from recfunnel.components.arrays import Ints, offsets_of, padded
-from recfunnel.components.candidates import Candidates, Channel, contains
-from recfunnel.components.config.serving import Exclude
-from recfunnel.components.features.crosses import REPEAT_DEPTH
-from recfunnel.components.features.snapshot import Query
-from recfunnel.components.recall.retriever import Retriever
+from recfunnel.components.arrays import Floats, Ints, chunks
+from recfunnel.components.candidates import Candidates, Channel
+from recfunnel.components.config import Config
+from recfunnel.components.config.serving import ChannelSettings, Exclude
+from recfunnel.components.errors import UserError
+from recfunnel.components.features.snapshot import Query, Snapshot
+from recfunnel.components.recall import sources
+from recfunnel.components.recall.fm import FactorizationMachine
+from recfunnel.components.recall.index import Index
+from recfunnel.components.recall.retriever import Retriever, user_vectors
+
+_DAY = 86_400
+_SAMPLE = 256
+_CHUNK = 4096
+_SPARE_NEIGHBOURS = 50  # A user has often seen the nearest ones.
 
 
-def gather(retriever: Retriever, query: Query, count: int, exclude: Exclude, repeats: int) -> Candidates:
-    """The `count` nearest items and, where they may come again, `repeats` of the user's own. In no order."""
-    nearest = retriever.search(query, count, exclude)
-    if exclude != "none":
-        return nearest
-    own = retriever.score(query, own_items(query, repeats), Channel.BUY_AGAIN)
-    return nearest.without(contains(own.items, nearest.items)) + own
+@dataclass(frozen=True)
+class Recaller:
+    """`indexes` has one for each channel that has a quota and needs its own."""
+
+    config: Config
+    retriever: Retriever
+    indexes: dict[Channel, Index]
+
+    @classmethod
+    def build(cls, model: FactorizationMachine, snapshot: Snapshot, config: Config) -> Self:
+        quotas, exact_up_to = config.channels, config.recall.exact_up_to
+        established, new = by_age(snapshot, quotas)
+        retriever = Retriever.build(model, snapshot, exact_up_to, established)
+
+        def similarity_index(vectors: Floats, rows: Ints) -> Index:
+            unit = sources.directions(vectors)
+            return Index.build(unit, rows, unit[rows[:: len(rows) // _SAMPLE + 1]], exact_up_to)
+
+        indexes = {}
+        if quotas.new_items:
+            indexes[Channel.NEW_ITEMS] = Index.exact(retriever.vectors, new)
+        if quotas.i2i:
+            indexes[Channel.I2I] = similarity_index(retriever.vectors, established)
+        if quotas.u2u2i:
+            indexes[Channel.U2U2I] = similarity_index(
+                present_user_vectors(model, snapshot), snapshot.histories.clickers()
+            )
+        return cls(config, retriever, indexes)
+
+    def retrieve(self, query: Query, count: int | None = None, exclude: Exclude | None = None) -> Candidates:
+        """Distinct candidates, in no order. The config fills in what is not given."""
+        exclude = exclude or self.config.serving.exclude
+        found = self.retriever.search(query, count or self.config.serving.recall_candidates, exclude)
+        for more in self._other_channels(query, exclude):
+            found = found.merge(more)
+        return found
+
+    def _other_channels(self, query: Query, exclude: Exclude) -> Iterator[Candidates]:
+        quotas, retriever = self.config.channels, self.retriever
+
+        def first(items: Ints, quota: int, channel: Channel) -> Candidates:
+            allowed = items * ~query.history.excluded(items, exclude)
+            columns = np.argsort(allowed == 0, axis=1, kind="stable")[:, :quota]
+            return retriever.score(query, np.take_along_axis(allowed, columns, axis=1), channel)
+
+        if quotas.u2u2i:
+            items = sources.clicked_by_neighbours(query, retriever, self.indexes[Channel.U2U2I])
+            yield first(items, quotas.u2u2i, Channel.U2U2I)
+        if quotas.i2i:
+            items = sources.like_recent_clicks(
+                query, retriever, self.indexes[Channel.I2I], quotas.i2i + _SPARE_NEIGHBOURS
+            )
+            yield first(items, quotas.i2i, Channel.I2I)
+        if quotas.new_items:
+            newcomers = replace(retriever, index=self.indexes[Channel.NEW_ITEMS])
+            yield newcomers.search(query, quotas.new_items, exclude, Channel.NEW_ITEMS)
+        if quotas.buy_again and exclude == "none":
+            yield first(sources.own_items(query), quotas.buy_again, Channel.BUY_AGAIN)
 
 
-def own_items(query: Query, count: int) -> Ints:
-    """The `count` listed items that each user clicked most, recent clicks counting for more. Best first."""
-    history, snapshot = query.history, query.snapshot
-    rows, events = history.events(REPEAT_DEPTH)
-    kept = history.clicked[events] & snapshot.items.listed[history.items[events]]
-    rows, events = rows[kept], events[kept]
-    ages = np.maximum(query.now[rows] - history.times[events], 0)
-    pairs, pair_of = np.unique(rows * len(snapshot.items) + history.items[events], return_inverse=True)
-    rows, items = np.divmod(pairs, len(snapshot.items))
-    order = np.lexsort([-np.bincount(pair_of, 1 / (snapshot.schema.ages[1] + ages)), rows])
-    return padded(items[order].astype(np.int32), np.diff(offsets_of(rows, len(query))))[:, :count]
+def by_age(snapshot: Snapshot, settings: ChannelSettings) -> tuple[Ints, Ints]:
+    """The listed items with enough clicks in the last days, and those not seen before those days."""
+    history, listed = snapshot.histories, snapshot.items.listed
+    recent = history.times >= snapshot.end - settings.days * _DAY
+    clicks = np.bincount(history.items[recent & history.clicked], minlength=len(listed))
+    established = np.flatnonzero(listed & (clicks >= settings.min_clicks))
+    if not len(established):
+        raise UserError(f"No item has {settings.min_clicks} recent clicks. Lower channels.min_clicks.")
+    return established, np.flatnonzero(
+        listed & (np.bincount(history.items[~recent], minlength=len(listed)) == 0)
+    )
+
+
+def present_user_vectors(model: FactorizationMachine, snapshot: Snapshot) -> Floats:
+    """The vector of each user number, at the end of the log."""
+    parts = chunks(np.arange(len(snapshot.users)), _CHUNK)
+    return np.vstack(
+        [
+            user_vectors(model, snapshot.query_at_end(users, np.full(len(users), snapshot.end)))
+            for users in parts
+        ]
+    )

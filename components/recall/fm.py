@@ -1,6 +1,6 @@
 """The factorization machine that recalls."""
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from recfunnel.components.arrays import Floats
 from recfunnel.components.config.models import RecallSettings
@@ -8,12 +8,11 @@ from recfunnel.components.features.fields import Bags
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.learning.factors import ItemFactors, UserFactors, with_one
-from recfunnel.components.learning.towers import TwoTower
 
 _FADES = (0.6, 0.96)
 
 
-class FactorizationMachine(TwoTower):
+class FactorizationMachine(nn.Module):
     """score = Σ w + Σ over pairs of fields of v · v', as one dot product.
 
     The terms among the user's own fields are the same for every item, so they are left out.

@@ -19,12 +19,18 @@ _WANTED_SHARE = 0.97
 
 @dataclass(frozen=True)
 class Index:
-    """Finds item numbers. Use `exact` or `approximate` to make one."""
+    """Finds row numbers. It holds some rows of a table of vectors."""
 
     searcher: faiss.Index
 
     def __len__(self) -> int:
         return int(self.searcher.ntotal)
+
+    @classmethod
+    def build(cls, vectors: Floats, items: Ints, users: Floats, exact_up_to: int) -> Self:
+        return (
+            cls.exact(vectors, items) if len(items) <= exact_up_to else cls.approximate(vectors, items, users)
+        )
 
     @classmethod
     def exact(cls, vectors: Floats, items: Ints) -> Self:
@@ -47,7 +53,9 @@ class Index:
         return index
 
     def search(self, users: Floats, count: int) -> Ints:
-        """[users, min(count, len(self))] item numbers, best first."""
+        """[users, min(count, len(self))] row numbers, best first. An empty index finds row 0."""
+        if not len(self):
+            return np.zeros((len(users), 1), np.int32)
         found = self._probe(users, count)
         if (short := found[:, -1] < 0).any():
             everywhere = faiss.SearchParametersIVF(nprobe=faiss.extract_index_ivf(self.searcher).nlist)

@@ -36,8 +36,9 @@ def contrast(
     masked[rows, columns[rows, slots]] = True
 
     by_period = factors.trend_terms(query.snapshot.trends.take(pool.items, axis=1))
-    by_period = by_period - torch.from_numpy(pool.log_chances).float()
+    by_period = by_period - torch.from_numpy(pool.log_chances(pool.items))
     offsets = by_period.index_select(0, torch.from_numpy(query.periods))
+    # Past autograd, since a constant needs no gradient and the array is large.
     offsets.data.add_(torch.from_numpy(masked.view(np.uint8)), alpha=MASKED)
     negatives = torch.addmm(offsets, users, factors.forward(query.catalog[pool.items]).T)
     return Contrast(dot_scores(users, factors, query, positives), negatives)

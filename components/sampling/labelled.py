@@ -6,16 +6,14 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from recfunnel.components.arrays import Bools, Floats, Ints, Stored, chunks, stacked
-from recfunnel.components.candidates import Channel
-from recfunnel.components.config.serving import ServingSettings
+from recfunnel.components.arrays import Floats, Ints, Stored, chunks, stacked
+from recfunnel.components.candidates import Candidates
 from recfunnel.components.features.fields import Bags
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.features.timeline import Timeline
-from recfunnel.components.rank.ranker import Opinions, Ranker
-from recfunnel.components.recall.channels import gather
-from recfunnel.components.recall.retriever import Retriever
-from recfunnel.components.sampling.positives import blur
+from recfunnel.components.rank.ranker import Ranker
+from recfunnel.components.recall.channels import Recaller
+from recfunnel.components.sampling.blur import blur
 
 _TOP = 32
 _DRAWN = 64
@@ -24,39 +22,31 @@ _CHUNK = 256
 
 @dataclass(frozen=True)
 class LabelledLists(Stored):
-    """Each row is a request and its candidates: recall's top few, then some drawn from the ranks below."""
+    """Each row is a request and its candidates: recall's top few, then some drawn from the ranks below.
+
+    `scores` are the ranker's, and `relevance` is the same without its click term.
+    """
 
     fields: Bags
     starts: Ints
     ends: Ints
     now: Floats
     items: Ints
-    repeats: Bools
-    relevance: Floats
     scores: Floats
+    recall_scores: Floats
+    channels: Ints
+    relevance: Floats
 
     def __len__(self) -> int:
         return len(self.items)
 
     @classmethod
-    def mine(
-        cls, query: Query, retriever: Retriever, ranker: Ranker, settings: ServingSettings, rng: Generator
-    ) -> Self:
+    def mine(cls, query: Query, recaller: Recaller, ranker: Ranker, rng: Generator) -> Self:
         query = query[np.argsort(query.history.ends - query.history.starts, kind="stable")]
-        parts = [
-            _label(query[rows], retriever, ranker, settings, rng)
-            for rows in chunks(np.arange(len(query)), _CHUNK)
-        ]
-        items, repeats, relevance, scores = map(stacked, zip(*parts, strict=True))
+        parts = [_label(query[rows], recaller, ranker, rng) for rows in chunks(np.arange(len(query)), _CHUNK)]
+        history = query.history
         return cls(
-            query.fields,
-            query.history.starts,
-            query.history.ends,
-            query.now,
-            items,
-            repeats,
-            relevance,
-            scores,
+            query.fields, history.starts, history.ends, query.now, *map(stacked, zip(*parts, strict=True))
         )
 
     def query(self, snapshot: Snapshot, rows: Ints) -> Query:
@@ -64,23 +54,16 @@ class LabelledLists(Stored):
         present = np.full(len(rows), len(snapshot.trends) - 1)
         return Query(snapshot, self.fields[rows], history, self.now[rows], present)
 
+    def candidates(self, rows: Ints) -> Candidates:
+        return Candidates(self.items[rows], self.scores[rows], self.recall_scores[rows], self.channels[rows])
 
-def _label(
-    query: Query, retriever: Retriever, ranker: Ranker, settings: ServingSettings, rng: Generator
-) -> tuple[Ints, Bools, Floats, Floats]:
-    found = gather(retriever, query, settings.recall_candidates, settings.exclude, settings.repeat_candidates)
-    found = found.best(settings.recall_candidates)
+
+def _label(query: Query, recaller: Recaller, ranker: Ranker, rng: Generator) -> tuple[Ints | Floats, ...]:
+    found = recaller.retrieve(query)
+    found = found.best(int(np.count_nonzero(found.items, axis=1).max(initial=1)))
     found = found.take(draw_ranks(len(query), found.items.shape[1], rng))
-    opinions = ranker.opinions(query, found.items)
-    relevance = ranker.blend(
-        Opinions(opinions.relevance, np.zeros_like(opinions.relevance)), found.recall_scores
-    )
-    return (
-        found.items,
-        found.channels == Channel.BUY_AGAIN,
-        relevance,
-        ranker.blend(opinions, found.recall_scores),
-    )
+    opinions = ranker.opinions(query, found)
+    return found.items, ranker.blend(opinions), opinions.recall, found.channels, ranker.relevance(opinions)
 
 
 def draw_ranks(rows: int, depth: int, rng: Generator) -> Ints:
@@ -89,25 +72,22 @@ def draw_ranks(rows: int, depth: int, rng: Generator) -> Ints:
         return np.tile(np.arange(depth), (rows, 1))
     spare = depth - _TOP - _DRAWN
     edges = _TOP + np.arange(_DRAWN + 1) + (spare * np.linspace(0, 1, _DRAWN + 1) ** 3).astype(np.int64)
-    return np.hstack(
-        [np.tile(np.arange(_TOP), (rows, 1)), rng.integers(edges[:-1], edges[1:], (rows, _DRAWN))]
-    )
+    drawn = rng.integers(edges[:-1], edges[1:], (rows, _DRAWN))
+    return np.hstack([np.tile(np.arange(_TOP), (rows, 1)), drawn])
 
 
 def likely_requests(timeline: Timeline, count: int, rng: Generator) -> Query:
     """Requests like those to come, with the present trends: users as they are now, and late moments of the log."""
     snapshot, requests = timeline.snapshot, timeline.requests
     rows = (len(requests) * np.sqrt(rng.random(count))).astype(np.int64)
-    users = requests.users[rows]
+    users, histories = requests.users[rows], snapshot.histories
     # A user's first draw is their present state, up to a half of all.
     is_present = np.zeros(count, np.bool_)
     is_present[np.sort(np.unique(users, return_index=True)[1])[: count // 2]] = True
-    histories = snapshot.histories
-    history = histories.view(
-        histories.starts[users], np.where(is_present, histories.ends[users], requests.known[rows])
-    )
+    known = np.where(is_present, histories.ends[users], requests.known[rows])
     now = np.where(is_present, snapshot.end, requests.times[rows])
-    query = snapshot.query(
-        users, now, requests.context[rows], history, np.full(count, len(snapshot.trends) - 1)
+    history, periods = (
+        histories.view(histories.starts[users], known),
+        np.full(count, len(snapshot.trends) - 1),
     )
-    return blur(query, rng, id_share=0.05)
+    return blur(snapshot.query(users, now, requests.context[rows], history, periods), rng, id_share=0.05)

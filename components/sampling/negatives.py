@@ -12,31 +12,41 @@ from recfunnel.components.features.timeline import Timeline
 
 @dataclass(frozen=True)
 class Pool:
-    """Distinct items in rising order, each with the log of its chance to be among them."""
+    """The distinct items, in rising order, of `draws` draws by `shares`."""
 
     items: Ints
-    log_chances: Floats
+    shares: Floats
+    draws: int
+
+    def log_chances(self, items: Ints) -> Floats:
+        """The log of each item's chance to be in such a pool."""
+        chances: Floats = -np.expm1(self.draws * np.log1p(-self.shares[items].clip(1e-9, 1 - 1e-9)))
+        return np.log(chances).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Popularity(Stored):
-    """P(i) ∝ (f(i) + 1)^exponent, where f counts the users who clicked i."""
+    """`shares` is P(i) ∝ (f(i) + 1)^exponent, where f counts the users who clicked i."""
 
     shares: Floats
     cumulative: Floats
+    click_shares: Floats
 
     @classmethod
     def of(cls, timeline: Timeline, exponent: float) -> Self:
-        outcomes, count = timeline.outcomes, len(timeline.snapshot.items)
-        users = timeline.requests.users[outcomes.requests].astype(np.int64)
-        pairs = np.unique((users * count + outcomes.items)[outcomes.clicked], sorted=False)
+        clicked, count = timeline.outcomes.clicked, len(timeline.snapshot.items)
+        items = timeline.outcomes.items[clicked]
+        pairs = np.unique(timeline.users_of(clicked).astype(np.int64) * count + items)
         weights = (np.bincount(pairs % count, minlength=count) + 1.0) ** exponent
         weights[0] = 0
-        shares = weights / weights.sum()
-        return cls(shares, np.cumsum(shares))
+        shares, clicks = weights / weights.sum(), np.bincount(items, minlength=count) + 0.1
+        return cls(shares, np.cumsum(shares), clicks / clicks.sum())
 
     def draw(self, size: int, rng: Generator) -> Pool:
-        """The distinct items of `size` draws."""
-        items = np.unique(self.cumulative[:-1].searchsorted(rng.random(size), side="right"))
-        chances = 1 - (1 - self.shares[items]) ** size
-        return Pool(items, np.log(chances))
+        items = self.cumulative[:-1].searchsorted(rng.random(size), side="right")
+        return Pool(np.unique(items), self.shares, size)
+
+    def in_batch(self, positives: Ints) -> Pool:
+        """A batch's own positives, which are draws by the share of clicks."""
+        items = positives[positives > 0]
+        return Pool(np.unique(items), self.click_shares, len(items))

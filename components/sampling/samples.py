@@ -10,10 +10,9 @@ from numpy.random import Generator
 from recfunnel.components.arrays import Ints, chunks
 from recfunnel.components.config import Config
 from recfunnel.components.features.timeline import Timeline
-from recfunnel.components.knobs import K
 from recfunnel.components.sampling.negatives import Popularity
 from recfunnel.components.sampling.positives import Positives
-from recfunnel.components.sampling.slates import Slates
+from recfunnel.components.sampling.slates import Slates, above_a_click
 
 _MIN_STEPS = 100
 
@@ -28,12 +27,20 @@ class Samples:
     @classmethod
     def draw(cls, timeline: Timeline, config: Config, requests: Ints | None = None) -> Self:
         """From the given requests, or from all."""
-        requests = np.arange(len(timeline.requests)) if requests is None else requests
+        outcomes, settings = timeline.outcomes, config.sampling
+        rows = np.arange(len(outcomes.items)) if requests is None else timeline.outcomes_of(requests)
+        # A click that was left at once was an accident: it is neither a positive nor a skip.
+        rows = rows[~(outcomes.clicked[rows] & (outcomes.dwells[rows] < settings.min_dwell_ms))]
+        positives = Positives.of(outcomes, rows[outcomes.dislikes[rows] != 1])
+        if not timeline.snapshot.schema.has_impressions:
+            rows = rows[:0]
+        elif settings.skips == "above_click":
+            rows = above_a_click(outcomes, rows)
         return cls(
             timeline,
-            Positives.of(timeline, requests),
-            Popularity.of(timeline, config.sampling.popularity_exponent),
-            Slates.of(timeline, requests if timeline.snapshot.schema.has_impressions else requests[:0]),
+            positives,
+            Popularity.of(timeline, settings.popularity_exponent),
+            Slates.of(outcomes, rows),
         )
 
     def save(self, folder: Path) -> None:
@@ -53,5 +60,5 @@ class Samples:
 
 def shuffled_batches(samples: Ints, rng: Generator, largest: int, smallest: int = 16) -> list[Ints]:
     """Small logs get small batches, so that an epoch still has enough steps."""
-    size = max(min(len(samples) // K("steps", _MIN_STEPS), largest), smallest)
+    size = max(min(len(samples) // _MIN_STEPS, largest), smallest)
     return chunks(rng.permutation(samples), size)

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from recfunnel.components.arrays import Ints, Stored, padded, spans
-from recfunnel.components.features.timeline import Timeline
+from recfunnel.components.features.timeline import Outcomes
 
-_MAX_WIDTH = 32
 ABSENT = -1
+_MAX_WIDTH = 32
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,22 @@ class Slates(Stored):
         return len(self.requests)
 
     @classmethod
-    def of(cls, timeline: Timeline, requests: Ints) -> Self:
-        """A long request is cut into several slates."""
-        outcomes = timeline.outcomes_of(requests)
-        owners = timeline.outcomes.requests[outcomes]
+    def of(cls, outcomes: Outcomes, rows: Ints) -> Self:
+        """`rows` are in rising order. A long request is cut into several slates."""
+        owners = outcomes.requests[rows]
         starts = np.flatnonzero((np.arange(len(owners)) - owners.searchsorted(owners)) % _MAX_WIDTH == 0)
-        return cls(owners[starts], np.append(starts, len(outcomes)), outcomes)
+        return cls(owners[starts], np.append(starts, len(rows)), rows)
 
     def rows(self, slates: Ints) -> Ints:
         """[slates, impressions] of outcomes, padded with `ABSENT`."""
         starts, ends = self.offsets[slates], self.offsets[slates + 1]
         return padded(self.outcomes[spans(starts, ends)], ends - starts, ABSENT)
+
+
+def above_a_click(outcomes: Outcomes, rows: Ints) -> Ints:
+    """Those of `rows` that are no lower than their request's lowest click: by position, or else by file order."""
+    owners, positions = outcomes.requests[rows], outcomes.positions[rows]
+    places = np.where(np.isnan(positions), rows, positions)
+    lowest_click = np.full(owners.max(initial=0) + 1, -np.inf)
+    np.maximum.at(lowest_click, owners, np.where(outcomes.clicked[rows], places, -np.inf))
+    return rows[places <= lowest_click[owners]]

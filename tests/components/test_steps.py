@@ -114,7 +114,7 @@ def habits():
 def test_things_bought_again_get_past_a_narrow_pre_rank_unless_they_are_unlisted(habits, tmp_path):
     dataset, own = habits
     config = with_settings(
-        QUICK, items={"path": "items.csv"}, serving={"exclude": "none", "prerank_candidates": 1}
+        BARE, items={"path": "items.csv"}, serving={"exclude": "none", "prerank_candidates": 1}
     )
     rankings = Funnel.load(train(dataset, config, tmp_path)).recommend([Request(user) for user in own], 3)
     for items, ranking in zip(own.values(), rankings, strict=True):

@@ -27,12 +27,5 @@ def events_of(rows, *extra):
 def train(dataset, config, folder, report=lambda *_: None):
     job = steps.Job(folder, config, report)
     dataset.save(job.dataset_folder)
-    steps.build_features(job)
-    steps.draw_samples(job)
-    steps.train_recall(job)
-    steps.train_teacher(job)
-    steps.distil_student(job)
-    steps.mine_negatives(job)
-    steps.evaluate(job)
-    steps.refit(job)
-    return steps.write_bundle(job)
+    *_, bundle_folder = (step(job) for step in steps.IN_ORDER)
+    return bundle_folder

@@ -3,7 +3,14 @@ from math import e, log
 import pytest
 import torch
 
-from recfunnel.components.learning.losses import MASKED, binary_cross_entropy, listwise, sampled_softmax
+from recfunnel.components.learning.losses import (
+    MASKED,
+    binary_cross_entropy,
+    centred_squares,
+    listwise,
+    pairwise,
+    sampled_softmax,
+)
 
 T = torch.tensor
 
@@ -42,3 +49,14 @@ def test_listwise_ignores_absent_items_and_leaves_the_teacher_alone():
     loss.backward()
     assert loss.item() == pytest.approx(-0.75 * log(1 / 5) - 0.25 * log(4 / 5))
     assert teacher.grad is None
+
+
+def test_bpr_and_hinge_are_means_over_the_negatives_that_count():
+    inputs = T([[2.0]]), T([[1.5, 0.0, MASKED]]), T([[3.0]])
+    assert pairwise(*inputs, "bpr").item() == pytest.approx(3 * (log(1 + e**-0.5) + log(1 + e**-2)) / 2)
+    assert pairwise(*inputs, "hinge", margin=1.0).item() == pytest.approx(3 * (0.5 + 0) / 2)
+
+
+def test_squares_forgive_a_shift_of_the_whole_request():
+    loss = centred_squares(T([[11.0, 15.0, 0.0]]), T([[1.0, 3.0, 7.0]]), weights=T([[1.0, 1.0, 0.0]]))
+    assert loss.item() == pytest.approx(1**2 + 1**2)

@@ -1,15 +1,18 @@
 import numpy as np
 import pytest
 import torch
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from recfunnel.components.config.models import TeacherSettings
 from recfunnel.components.funnel import Funnel
 from recfunnel.components.rank.calibration import fit_platt
+from recfunnel.components.rank.fm import FactorizationRanker
+from recfunnel.components.rank.ranker import Opinions, Ranker
+from recfunnel.components.rank.stream import ClickStream
 from recfunnel.components.rank.teacher import Teacher
-from recfunnel.components.rank.teacher_training import ClickStream
 from recfunnel.components.request import Request
 from recfunnel.components.sampling.samples import Samples
+from tests.components.training import with_settings
 
 
 @pytest.mark.parametrize("layers", [1, 2])
@@ -47,3 +50,33 @@ def test_position_is_learned_but_cannot_change_a_served_score(bundle_folder):
     before = funnel.rank([Request()], [items])
     tower.positions.weight.normal_()
     assert funnel.rank([Request()], [items]) == before
+
+
+@torch.inference_mode()
+def test_the_fm_ranker_is_the_full_formula(corpus):
+    torch.manual_seed(0)
+    model, query, items = (
+        FactorizationRanker(corpus.schema).eval(),
+        corpus.past.snapshot.sample_query(3),
+        np.arange(1, 7).reshape(3, 2),
+    )
+    for table in (model.users.latent, model.users.histories, model.user_weights, model.items.linear):
+        table.weight.normal_(std=0.3)
+    query.fields.numbers[:, -1] = 0  # No click model sees the gap.
+    features = query.catalog[items]
+    fields = torch.cat(
+        [model.users.fields(query)[:, None].expand(-1, 2, -1, -1), model.items.fields(features)], dim=2
+    )
+    pairs = (fields @ fields.mT).triu(diagonal=1).sum(dim=(2, 3))
+    linear = model.user_weights(query.fields) + model.items.linear(features)[..., 0]
+    expected = logit(corpus.schema.click_rate) + linear + pairs
+    torch.testing.assert_close(model(query, items, query.crosses(items)), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_the_popularity_penalty_takes_its_share_of_log_clicks(corpus, shop_config):
+    opinions = Opinions(*np.array([[4.0], [2.0], [-1.0], [3.0]]))
+    ranker = Ranker(
+        corpus.schema, with_settings(shop_config, blend={"popularity_penalty": 0.5, "click_weight": 2})
+    )
+    ranker.recall_share.fill_(0.25)
+    assert ranker.blend(opinions) == 0.75 * 4 + 0.25 * 2 - 0.5 * 3 + 2 * -1

@@ -21,7 +21,7 @@ def test_the_linear_form_equals_the_sum_over_pairs(count):
 
 @torch.inference_mode()
 def test_faiss_keeps_the_order_of_the_full_formula(funnel):
-    snapshot, retriever = funnel.bundle.snapshot, funnel.bundle.retriever
+    snapshot, retriever = funnel.bundle.snapshot, funnel.bundle.recaller.retriever
     model, query = retriever.model, snapshot.sample_query(4)
     items = np.flatnonzero(snapshot.items.listed)
     features = snapshot.items.features[items]

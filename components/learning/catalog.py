@@ -1,0 +1,25 @@
+"""The item side of a model, computed once for the whole catalogue."""
+
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recfunnel.components.arrays import Floats, chunks
+from recfunnel.components.features.fields import Bags
+from recfunnel.components.features.snapshot import Snapshot
+
+_CHUNK = 8192
+
+
+class ItemSide(Protocol):
+    def item_vectors(self, features: Bags, trends: Floats) -> Tensor: ...
+
+
+@torch.inference_mode()
+def catalog_vectors(model: ItemSide, snapshot: Snapshot) -> Floats:
+    """The vector of each item number, with the present trends."""
+    features, trends = snapshot.items.features, snapshot.trends[-1]
+    parts = chunks(np.arange(len(trends)), _CHUNK)
+    return torch.cat([model.item_vectors(features[items], trends[items]) for items in parts]).numpy()
