@@ -42,14 +42,33 @@ class RankBody(Body):
     item_ids: list[str] = Field(max_length=10_000)
 
 
+class ItemBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    item_id: str
+    n: int = Field(20, ge=1, le=1_000, strict=True)
+
+
 class Item(BaseModel):
     item_id: str
     score: float
     source: str
 
 
-class ItemList(BaseModel):
+class User(BaseModel):
+    user_id: str
+    score: float
+
+
+class Answer(BaseModel):
     request_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     model_version: int
     arm: Literal["champion"] = "champion"
+
+
+class ItemList(Answer):
     items: list[Item] = Field(description="Best first.")
+
+
+class UserList(Answer):
+    users: list[User] = Field(description="Best first.")

@@ -6,7 +6,16 @@ from recfunnel.components.request import Ranking
 from recfunnel.serving.access import AccessGuard
 from recfunnel.serving.arguments import ServiceArguments
 from recfunnel.serving.json_bodies import JsonBodies
-from recfunnel.serving.schemas import Item, ItemList, RankBody, RecallBody, RecommendBody
+from recfunnel.serving.schemas import (
+    Item,
+    ItemBody,
+    ItemList,
+    RankBody,
+    RecallBody,
+    RecommendBody,
+    User,
+    UserList,
+)
 
 
 @bentoml.service(http={"host": "127.0.0.1"}, envs=[{"name": "BENTOML_DO_NOT_TRACK", "value": "True"}])
@@ -40,6 +49,18 @@ class Recommender:
     def rank(self, body: RankBody, /) -> ItemList:
         """The given items, in the ranker's order."""
         return self._answer(*self.funnel.rank([body.to_request()], [body.item_ids]))
+
+    @bentoml.api
+    def similar_items(self, body: ItemBody, /) -> ItemList:
+        """The items most like this one."""
+        return self._answer(self.funnel.similar_items(body.item_id, body.n))
+
+    @bentoml.api
+    def audience(self, body: ItemBody, /) -> UserList:
+        """The users most likely to want this item."""
+        scores = self.funnel.audience(body.item_id, body.n)
+        users = [User(user_id=user_id, score=score) for user_id, score in scores.items()]
+        return UserList(model_version=self.model_version, users=users)
 
     def _answer(self, ranking: Ranking) -> ItemList:
         rows = zip(ranking.item_ids, ranking.scores, ranking.sources, strict=True)

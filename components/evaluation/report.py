@@ -14,7 +14,7 @@ from recfunnel.components.evaluation.metrics import auc, ndcg_at, recall_at
 from recfunnel.components.evaluation.results import Evaluation, Table
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.snapshot import Query
-from recfunnel.components.features.trends import TRENDS
+from recfunnel.components.features.trends import TRENDS, log_clicks
 from recfunnel.components.funnel import Funnel
 from recfunnel.components.recall.channels import by_age
 from recfunnel.components.recall.index import Index
@@ -42,12 +42,10 @@ def _list_table(bundle: Bundle, held: HeldOutLists) -> Table:
     def recalled(query: Query) -> Candidates:
         return recall.retrieve(query, settings.recall_candidates, settings.exclude)
 
-    clicks = np.bincount(history.items, history.clicked, len(bundle.catalog))
+    clicks = np.bincount(history.items[history.clicked], minlength=len(bundle.catalog)).astype(float)
     systems: dict[str, Callable[[Query], Ints]] = {
         "popularity": most_popular(bundle, clicks),
-        "recent popularity": most_popular(
-            bundle, bundle.snapshot.trends[-1, :, TRENDS.index("clicks_medium")]
-        ),
+        "recent popularity": most_popular(bundle, log_clicks(bundle.snapshot.trends[-1])),
         **(
             {"own frequent items": lambda query: own_items(query)[:, :_N]}
             if settings.exclude == "none"

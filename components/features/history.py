@@ -54,7 +54,7 @@ class History(Stored):
     def excluded(self, items: Ints, exclude: Exclude) -> Bools:
         """Which of `items`, [rows, items], the rule keeps from each row's user."""
         found = np.zeros(items.shape, np.bool_)
-        if exclude != "none":
+        if exclude != "none" and items.size:
             _mark_seen(self.items, self.clicked, self.starts, self.ends, exclude == "shown", items, found)
         return found
 
@@ -109,9 +109,7 @@ def _fill_recent(
 def _mark_seen(
     items: Ints, clicked: Bools, starts: Ints, ends: Ints, skips_count: bool, asked: Ints, found: Bools
 ) -> None:
-    largest = 0
-    for item in asked.flat:
-        largest = max(largest, item)
+    largest = asked.max()
     seen = np.zeros(largest + 1, np.bool_)
     for row in range(len(starts)):
         for event in range(starts[row], ends[row]):

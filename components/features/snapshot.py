@@ -11,7 +11,7 @@ from recfunnel.components import columns
 from recfunnel.components.arrays import Floats, Ints, map_array
 from recfunnel.components.features.crosses import Crosses, cross
 from recfunnel.components.features.entities import Entities
-from recfunnel.components.features.fields import Bags
+from recfunnel.components.features.fields import Bags, Values
 from recfunnel.components.features.history import History
 from recfunnel.components.features.schema import ACTIVITY, GAP, Schema
 from recfunnel.components.request import Request
@@ -31,7 +31,7 @@ class Snapshot:
     def query(self, users: Ints, now: Floats, context: Bags, history: History, periods: Ints) -> "Query":
         """The one place where a request's features are made, for training and for serving."""
         recent = history.recent_clicks
-        about_history = {ACTIVITY: recent.counts, GAP: now - recent.times[:, -1]}
+        about_history: dict[str, Values] = {ACTIVITY: recent.counts, GAP: now - recent.times[:, -1]}
         parts = [self.users.features[users], context, self.schema.requests.encode(about_history, len(users))]
         return Query(self, Bags.join(parts), history, now, periods)
 
@@ -105,7 +105,9 @@ class Query:
 
     def trends(self, items: Ints) -> Floats:
         table = self.snapshot.trends
-        return table.reshape(-1, table.shape[2]).take(self.periods[:, None] * table.shape[1] + items, axis=0)
+        cells = self.periods[:, None] * table.shape[1] + items
+        trends: Floats = table.reshape(-1, table.shape[2]).take(cells, axis=0)
+        return trends
 
     def distinct(self, items: Ints) -> tuple[Bags, Floats, Ints]:
         """The features and trends of each distinct item and period, and where each of `items` is among them."""

@@ -19,9 +19,8 @@ def dots(users: Floats, table: Floats, rows: Ints) -> Floats:
 
 def trainable_dots(users: Tensor, table: Tensor, rows: Ints) -> Tensor:
     """`dots`, with gradients."""
-    products: Tensor = _Dots.apply(
-        users.contiguous(), table.contiguous(), np.ascontiguousarray(rows, np.int32)
-    )
+    inputs = users.contiguous(), table.contiguous(), np.ascontiguousarray(rows, np.int32)
+    products: Tensor = _Dots.apply(*inputs)  # type: ignore[no-untyped-call]
     return products
 
 

@@ -36,7 +36,7 @@ class Embedding(nn.Module):
         numbers = np.ascontiguousarray(bags.numbers, np.int32).reshape(-1, slots)
         weights = np.multiply(bags.weights, self._slot_scales, dtype=np.float32, order="C").reshape(-1, slots)
         if torch.is_grad_enabled():
-            sums: Tensor = _Lookup.apply(self.weight, self, numbers, weights, groups)
+            sums: Tensor = _Lookup.apply(self.weight, self, numbers, weights, groups)  # type: ignore[no-untyped-call]
         else:
             sums = self.look_up(numbers, weights, groups)
         return sums.view(*shape, *sums.shape[2 if slot_fields is None else 1 :])
@@ -119,7 +119,7 @@ def _adagrad(
                 square += gradients[row, k] * gradients[row, k]
             squares[row] += square / table.shape[1]
             step = np.float32(rate / np.sqrt(damping + squares[row]))
-            kept = np.float32(max(1 - step * decay, 0))
+            kept = np.float32(np.maximum(1 - step * decay, 0))
             for k in range(table.shape[1]):
                 table[row, k] = kept * table[row, k] - step * gradients[row, k]
             for k in range(table.shape[1]):

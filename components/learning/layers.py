@@ -15,7 +15,7 @@ def mlp(*widths: int, silent: bool = False) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths[:-1]):
         layers += [nn.Linear(inputs, outputs), nn.ReLU()]
-    last = nn.Linear(*widths[-2:])
+    last = nn.Linear(widths[-2], widths[-1])
     if silent:
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)

@@ -17,7 +17,8 @@ MASKED = -1e4  # Finite, so that a row with nothing in it gives no NaN.
 
 def sampled_softmax(positives: Tensor, negatives: Tensor, weights: Tensor) -> Tensor:
     """Σ weight · -log(e^p / (e^p + Σ e^n))"""
-    return (weights * F.softplus(_LogSumExp.apply(negatives) - positives)).sum()
+    log_totals = _LogSumExp.apply(negatives)  # type: ignore[no-untyped-call]
+    return (weights * F.softplus(log_totals - positives)).sum()
 
 
 def pairwise(

@@ -66,7 +66,7 @@ class Cold(Student):
 
     def _fields(self, query: Query, candidates: Candidates, item_vectors: Tensor) -> Tensor:
         """[requests, candidates, kept fields, width]. Fields are dropped before they are spread over pairs."""
-        users, items = self.users.fields(query)[:, None], item_vectors.unflatten(2, (-1, _WIDTH))
+        users, items = self.users.fields(query)[:, None], torch.unflatten(item_vectors, 2, (-1, _WIDTH))
         first_item, first_cross, kept = users.shape[2], users.shape[2] + items.shape[2], self.kept
         parts = [
             users[:, :, kept[kept < first_item]].expand(-1, items.shape[1], -1, -1),

@@ -39,17 +39,18 @@ class Rates:
 class ClickModel(nn.Module, ABC):
     """P(click | shown). Position is privileged: it has a term in training, which the served score never includes.
 
-    It does not see the time, so that its calibration holds whenever it is asked.
+    It does not see the time, so that its calibration holds whenever it is asked; nor the user's id, which
+    would only memorise the clicks that their history already shows.
     """
 
     calibration: Tensor
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
-        self._schema = schema
+        self._schema, self._base = schema, float(logit(schema.click_rate))
         self._spread = (schema.click_rate * (1 - schema.click_rate)) ** 0.5
         self._user_inputs, self._pair_inputs = len(_TIMELESS) + 1, 2 * schema.items.field_count + len(TRENDS)
-        self._timeless_slots = schema.requests.slot_fields != schema.requests.place(GAP)
+        self._seen_slots = ~np.isin(schema.requests.slot_fields, [0, schema.requests.place(GAP)])
         self.positions = Embedding(schema.positions.size, 1, std=0)
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
 
@@ -58,10 +59,11 @@ class ClickModel(nn.Module, ABC):
         """[requests, candidates]: the logit, less that of the overall click rate."""
 
     def logits(self, query: Query, items: Ints, crosses: Crosses) -> Tensor:
-        fields = Bags(query.fields.numbers * self._timeless_slots, query.fields.weights)
-        return self.deviations(
-            replace(query, fields=fields), items, self._rates(query, items, crosses)
-        ) + logit(self._schema.click_rate)
+        fields = Bags(query.fields.numbers * self._seen_slots, query.fields.weights)
+        return (
+            self.deviations(replace(query, fields=fields), items, self._rates(query, items, crosses))
+            + self._base
+        )
 
     def forward(self, query: Query, items: Ints, crosses: Crosses) -> Tensor:
         """Calibrated logits."""

@@ -27,7 +27,7 @@ class FactorizationRanker(ClickModel):
 
     def deviations(self, query: Query, items: Ints, rates: Rates) -> Tensor:
         fields = self.users.fields(query)
-        own = self.user_weights.forward(query.fields) + self.about_user(tensor(rates.about_user))
+        own: Tensor = self.user_weights.forward(query.fields) + self.about_user(tensor(rates.about_user))
         own = own + pair_interactions(fields)[:, None]
         matches = (with_one(fields.sum(dim=1))[:, None] * self.items.forward(query.catalog[items])).sum(dim=2)
         crosses: Tensor = self.about_pair(tensor(rates.about_pair)).squeeze(2)

@@ -29,7 +29,8 @@ class ClickStream:
 
     def windows(self, shift: int) -> Ints:
         """Where the windows start, when cut `shift` tokens early. Those with no sample are left out."""
-        return np.unique((self._places + shift) // RECENT_CLICKS) * RECENT_CLICKS - shift
+        numbers: Ints = np.unique((self._places + shift) // RECENT_CLICKS)
+        return numbers * RECENT_CLICKS - shift
 
     def read(self, starts: Ints) -> tuple[Tokens, Ints, Ints]:
         """The windows' tokens, the samples in them, and the flat index of the token that each sample reads."""

@@ -58,7 +58,8 @@ class Index:
             return np.zeros((len(users), 1), np.int32)
         found = self._probe(users, count)
         if (short := found[:, -1] < 0).any():
-            everywhere = faiss.SearchParametersIVF(nprobe=faiss.extract_index_ivf(self.searcher).nlist)
+            everywhere = faiss.SearchParametersIVF()
+            everywhere.nprobe = faiss.extract_index_ivf(self.searcher).nlist
             found[short] = self._probe(users[short], count, everywhere)
         return found
 

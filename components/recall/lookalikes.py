@@ -48,8 +48,10 @@ class Lookalikes:
     def _log_totals(self) -> Floats:
         """Each user's log Σ e^score, estimated on a sample by popularity. Raw scores do not compare across users."""
         history, vectors = self._snapshot.histories, self._retriever.vectors
-        shares = np.bincount(history.items, history.clicked, len(vectors)) + self._snapshot.items.listed
-        shares /= shares.sum()
+        counts = (
+            np.bincount(history.items[history.clicked], minlength=len(vectors)) + self._snapshot.items.listed
+        )
+        shares = counts / counts.sum()
         typical = np.random.default_rng(0).choice(len(vectors), _TYPICAL_ITEMS, p=shares)
         log_counts = np.log(_TYPICAL_ITEMS * shares[typical])
         parts = chunks(np.arange(len(self._users)), _CHUNK)

@@ -46,6 +46,8 @@ def refit(job: Job) -> None:
             TeacherCourse(teacher, newest, config, lab.rng), passes["teacher"]
         )
     if ranker.clicks:
+        # One epoch that is all cool-down learns less than the one at full pace that validation chose.
+        epochs["clicks"] = max(epochs["clicks"], 2)
         clicks = ranker.restart_clicks(lab.schema)
         Trainer(clicks, config.clicks).repeat(lab.click_course(clicks), epochs["clicks"])
 

@@ -67,6 +67,15 @@ def test_given_items_all_come_back_with_unknown_ones_last(service, users, route)
     assert item_ids(service, route, item_ids=[]) == []
 
 
+def test_questions_about_an_item_are_answered_as_in_python(service, trained_project):
+    funnel, [item] = recfunnel.load(trained_project.config), item_ids(service, "/recall", n=1)
+    assert item_ids(service, "/similar_items", item_id=item, n=4) == funnel.similar_items(item, 4).item_ids
+    audience = ask(service, "/audience", item_id=item, n=4)["users"]
+    assert {user["user_id"]: user["score"] for user in audience} == pytest.approx(funnel.audience(item, 4))
+    assert len(audience) == 4
+    assert ask(service, "/audience", item_id="unknown")["users"] == []
+
+
 def test_a_request_can_lift_the_exclusion_of_clicked_items(service, trained_project):
     clicks = pl.read_csv(trained_project.folder / "events.csv").filter(clicked=1)
     user, item = clicks.select("user_id", "item_id").row(0)
@@ -87,6 +96,8 @@ def test_a_request_can_lift_the_exclusion_of_clicked_items(service, trained_proj
         ("/recommend", {"timestamp": [1]}, "timestamp"),
         ("/recommend", {"context": {"device": ["a"]}}, "context"),
         ("/rank", {}, "item_ids"),
+        ("/similar_items", {}, "item_id"),
+        ("/audience", {"item_id": "a", "n": 0}, "n"),
         ("/prerank", {"item_ids": "a"}, "item_ids"),
     ],
 )
