@@ -46,9 +46,7 @@ def mining_round(job: Job) -> None:
     """One round, kept whatever validation says, so that a loss shows."""
     lab = Lab.open(job, "mining")
     model = job.recall("recall", lab.schema)
-    train_round(
-        lab, model, lab.recaller(model), LabelledLists.load(job.folder / "student/lists"), ROUND_EPOCHS
-    )
+    train_round(lab, model, lab.recaller(model), LabelledLists.load(job.folder / "student/lists"), ROUND_EPOCHS)
     job.save("recall", recall=model)
 
 
@@ -123,9 +121,7 @@ def measure(job: Job, changed: tuple[Step, ...]) -> dict[str, float]:
     seconds, corpus = time.process_time() - started, job.corpus()
     schema, snapshot = corpus.schema, corpus.past.snapshot
     ranker = job.ranker("student" if steps.distil_student in changed else "teacher", schema)
-    bundle = Bundle.assemble(
-        job.config, snapshot, job.recall("recall", schema), job.student("student", schema), ranker
-    )
+    bundle = Bundle.assemble(job.config, snapshot, job.recall("recall", schema), job.student("student", schema), ranker)
     results = evaluate(bundle, corpus)
     query, started = bundle.snapshot.sample_query(256), time.process_time()
     Funnel(bundle).run(query, 20, job.config.serving.exclude)
@@ -202,9 +198,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the methods whose name matches this pattern")
     args = parser.parse_args()
     with ProcessPoolExecutor(args.workers, get_context("spawn")) as pool:
-        runs = [
-            [pool.submit(run, task, seed, args.only) for seed in range(args.seeds)] for task in args.tasks
-        ]
+        runs = [[pool.submit(run, task, seed, args.only) for seed in range(args.seeds)] for task in args.tasks]
         for seeds in runs:
             print_task(pl.DataFrame([row for seed in seeds for row in seed.result()]))
 

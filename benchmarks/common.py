@@ -11,9 +11,7 @@ from recfunnel.components.data.dataset import Dataset
 
 def with_settings(config: Config, changes: Mapping[str, Mapping[str, Any]]) -> Config:
     settings = config.model_dump()
-    return Config.model_validate(
-        settings | {name: settings[name] | dict(new) for name, new in changes.items()}
-    )
+    return Config.model_validate(settings | {name: settings[name] | dict(new) for name, new in changes.items()})
 
 
 def train(dataset: Dataset, config: Config, folder: Path) -> Path:

@@ -31,9 +31,7 @@ def run(command: list[str], folder: Path) -> tuple[float, float]:
         process = psutil.Popen(command, cwd=folder, stdout=log, stderr=log)
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(
-                    peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
-                )
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
             time.sleep(0.2)
     if process.returncode:
         sys.exit((folder / "output.log").read_text())
@@ -45,9 +43,7 @@ def measure(task: Path, seed: int, command: str, scorer: Path) -> dict[str, floa
         return dict(json.loads(subprocess.check_output([sys.executable, scorer, task, *answers], cwd=folder)))
 
     with tempfile.TemporaryDirectory() as scratch:
-        folder = shutil.copytree(
-            task, Path(scratch, task.name), ignore=shutil.ignore_patterns("truth", ".recfunnel")
-        )
+        folder = shutil.copytree(task, Path(scratch, task.name), ignore=shutil.ignore_patterns("truth", ".recfunnel"))
         config = folder / "recfunnel.toml"
         if seed:
             config.write_text(f"{config.read_text()}\n[training]\nseed = {seed}\n")
@@ -60,30 +56,20 @@ def measure(task: Path, seed: int, command: str, scorer: Path) -> dict[str, floa
         }
 
         if (folder / "ask_users.csv").exists():
-            peak = max(
-                peak, run([command, "recommend", "--users", "ask_users.csv", "--out", "top.csv"], folder)[1]
-            )
+            peak = max(peak, run([command, "recommend", "--users", "ask_users.csv", "--out", "top.csv"], folder)[1])
             figures |= score("--top", "top.csv")
             users = pl.read_csv(folder / "ask_users.csv", infer_schema=False)[columns.USER]
             recalled = funnel.recall([recfunnel.Request(user) for user in users], 20)
             rows = [
-                (user, *row)
-                for user, found in zip(users, recalled, strict=True)
-                for row in enumerate(found.item_ids)
+                (user, *row) for user, found in zip(users, recalled, strict=True) for row in enumerate(found.item_ids)
             ]
-            pl.DataFrame(rows, [columns.USER, "rank", columns.ITEM], orient="row").write_csv(
-                folder / "recall.csv"
-            )
+            pl.DataFrame(rows, [columns.USER, "rank", columns.ITEM], orient="row").write_csv(folder / "recall.csv")
             figures["ndcg@20 of recall alone"] = score("--top", "recall.csv")["ndcg@20"]
         if (folder / "ask_slates.csv").exists():
-            peak = max(
-                peak, run([command, "rank", "--slates", "ask_slates.csv", "--out", "slates.csv"], folder)[1]
-            )
+            peak = max(peak, run([command, "rank", "--slates", "ask_slates.csv", "--out", "slates.csv"], folder)[1])
             figures |= score("--slates", "slates.csv")
             predicted = pl.read_csv(folder / "slates.csv", columns=["score"])["score"].clip(0).sum()
-            figures["predicted / observed clicks"] = (
-                predicted / pl.read_csv(task / "truth/slates.csv")["clicked"].sum()
-            )
+            figures["predicted / observed clicks"] = predicted / pl.read_csv(task / "truth/slates.csv")["clicked"].sum()
     return figures | {"train, seconds": seconds, "peak memory, GB": peak}
 
 
@@ -101,15 +87,11 @@ def main() -> None:
         runs = []
         for seed in range(args.seeds):
             runs.append(measure(task, seed, args.command, args.scorer.resolve()))
-            print(
-                task.name, seed, {name: round(value, 4) for name, value in runs[-1].items()}, file=sys.stderr
-            )
+            print(task.name, seed, {name: round(value, 4) for name, value in runs[-1].items()}, file=sys.stderr)
         for name in runs[0]:
             values = [figures[name] for figures in runs]
             digits = 4 if max(values) < 1.5 else 1
-            rows.setdefault(name, {"": name})[task.name] = (
-                f"{np.mean(values):.{digits}f} ± {np.std(values):.{digits}f}"
-            )
+            rows.setdefault(name, {"": name})[task.name] = f"{np.mean(values):.{digits}f} ± {np.std(values):.{digits}f}"
     print_table(list(rows.values()))
 
 

@@ -37,20 +37,13 @@ def write_questions(out: Path, config: Config, past: pl.DataFrame, held: pl.Data
     (out / "truth").mkdir(parents=True, exist_ok=True)
     exclude = config.serving.exclude
     barred = past.filter(pl.col(columns.CLICKED) if exclude == "clicked" else pl.lit(exclude == "shown"))
-    wanted = (
-        held.filter(columns.CLICKED)
-        .select(PAIR)
-        .unique(maintain_order=True)
-        .join(barred, on=PAIR, how="anti")
-    )
+    wanted = held.filter(columns.CLICKED).select(PAIR).unique(maintain_order=True).join(barred, on=PAIR, how="anti")
     wanted.write_csv(out / "truth/top.csv")
     wanted.select(columns.USER).unique(maintain_order=True).write_csv(out / "ask_users.csv")
     if config.events.label:
         context = list(config.events.context)
         if not config.events.request:
-            held = held.with_columns(
-                pl.concat_str(columns.USER, *context, separator="-").alias(columns.REQUEST)
-            )
+            held = held.with_columns(pl.concat_str(columns.USER, *context, separator="-").alias(columns.REQUEST))
         slates = held.unique([columns.REQUEST, columns.ITEM], maintain_order=True).sample(
             fraction=1, shuffle=True, seed=0
         )
@@ -72,9 +65,7 @@ def main() -> None:
     args = parser.parse_args()
 
     config, rng = load_config(args.task / "recfunnel.toml"), np.random.default_rng(0)
-    events = load_dataset(config, args.task).events.rename(
-        lambda name: name.removeprefix(columns.context(""))
-    )
+    events = load_dataset(config, args.task).events.rename(lambda name: name.removeprefix(columns.context("")))
     users = events[columns.USER].unique(maintain_order=True)
     kept_users = users.filter(rng.random(len(users)) < args.users).implode()
     events = events.filter(rng.random(len(events)) < args.thin).filter(pl.col(columns.USER).is_in(kept_users))

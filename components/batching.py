@@ -46,9 +46,7 @@ def order_items(
     rankings = {}
     for part in _parts_of_like_length(lengths):
         numbers = snapshot.items.vocabulary.numbers(chain.from_iterable(item_ids[index] for index in part))
-        scored = score(
-            snapshot.query_for([requests[index] for index in part]), padded(numbers, lengths[part])
-        )
+        scored = score(snapshot.query_for([requests[index] for index in part]), padded(numbers, lengths[part]))
         for index, scores in zip(part.tolist(), scored.scores, strict=True):
             rankings[index] = _ordered(item_ids[index], scores[: lengths[index]].tolist())
     return [rankings[index] for index in range(len(requests))]

@@ -62,9 +62,7 @@ class Bundle:
         """Compute the item vectors and the index."""
         snapshot = snapshot.present()
         recaller = Recaller.build(recall, snapshot, config)
-        return cls(
-            config, snapshot, recaller, student, catalog_vectors(student, snapshot), ranker, evaluation
-        )
+        return cls(config, snapshot, recaller, student, catalog_vectors(student, snapshot), ranker, evaluation)
 
     def save(self, folder: Path) -> None:
         """`folder` appears whole or not at all."""
@@ -73,9 +71,7 @@ class Bundle:
         self.snapshot.save(draft / "snapshot")
         (draft / "config.json").write_text(self.config.model_dump_json(indent=2), encoding="utf-8")
         if self.evaluation:
-            (draft / "evaluation.json").write_text(
-                self.evaluation.model_dump_json(indent=2), encoding="utf-8"
-            )
+            (draft / "evaluation.json").write_text(self.evaluation.model_dump_json(indent=2), encoding="utf-8")
         save_weights(self.recaller.retriever.model, draft / "recall.safetensors")
         save_weights(self.student, draft / "student.safetensors")
         save_weights(self.ranker, draft / "ranker.safetensors")
@@ -85,9 +81,7 @@ class Bundle:
             index.save(draft / f"{channel.name.lower()}.faiss")
         files = sorted(path for path in draft.rglob("*") if path.is_file())
         checksums = {path.relative_to(draft).as_posix(): _checksum(path) for path in files}
-        (draft / _MANIFEST).write_text(
-            _Manifest(format=FORMAT, checksums=checksums).model_dump_json(indent=2)
-        )
+        (draft / _MANIFEST).write_text(_Manifest(format=FORMAT, checksums=checksums).model_dump_json(indent=2))
         draft.rename(folder)
 
     @classmethod
@@ -96,9 +90,7 @@ class Bundle:
         config = Config.model_validate_json((folder / "config.json").read_bytes())
         snapshot = Snapshot.load(folder / "snapshot")
         schema, evaluation = snapshot.schema, folder / "evaluation.json"
-        recall = load_weights(
-            lambda: FactorizationMachine(schema, config.recall), folder / "recall.safetensors"
-        )
+        recall = load_weights(lambda: FactorizationMachine(schema, config.recall), folder / "recall.safetensors")
         indexes = {Channel[path.stem.upper()]: Index.load(path) for path in folder.glob("*.faiss")}
         retriever = Retriever(recall, map_array(folder / "recall_vectors.npy"), indexes.pop(Channel.U2I))
         return cls(
@@ -117,9 +109,7 @@ def _verify(folder: Path) -> None:
         manifest = _Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
         if manifest.format > FORMAT:
             raise UserError(f"The bundle {folder} was written by a later recfunnel. Upgrade to open it.")
-        changed = [
-            name for name, checksum in manifest.checksums.items() if _checksum(folder / name) != checksum
-        ]
+        changed = [name for name, checksum in manifest.checksums.items() if _checksum(folder / name) != checksum]
     except OSError as error:
         raise UserError(f"The bundle {folder} is damaged: cannot read {error.filename}.") from error
     except ValidationError as error:

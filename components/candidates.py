@@ -35,14 +35,10 @@ class Candidates:
         return cls(items, scores, scores, np.full(items.shape, channel, np.int8)).rescored(scores)
 
     def rescored(self, scores: Floats) -> Self:
-        return type(self)(
-            self.items, np.where(self.items > 0, scores, -np.inf), self.recall_scores, self.channels
-        )
+        return type(self)(self.items, np.where(self.items > 0, scores, -np.inf), self.recall_scores, self.channels)
 
     def without(self, dropped: Bools) -> Self:
-        return type(self)(self.items * ~dropped, self.scores, self.recall_scores, self.channels).rescored(
-            self.scores
-        )
+        return type(self)(self.items * ~dropped, self.scores, self.recall_scores, self.channels).rescored(self.scores)
 
     def best(self, count: int) -> Self:
         """The `count` highest scores of each row, in order."""

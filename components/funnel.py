@@ -46,9 +46,7 @@ class Funnel:
 
     def recall(self, requests: Sequence[Request], n: int, exclude: Exclude | None = None) -> list[Ranking]:
         rule = exclude or self._settings.exclude
-        return choose_items(
-            self._snapshot, requests, n, lambda query: self._recall.retrieve(query, n, rule).best(n)
-        )
+        return choose_items(self._snapshot, requests, n, lambda query: self._recall.retrieve(query, n, rule).best(n))
 
     def prerank(self, requests: Sequence[Request], item_ids: Sequence[Sequence[str]]) -> list[Ranking]:
         def score(query: Query, items: Ints) -> Candidates:
@@ -67,18 +65,14 @@ class Funnel:
     def similar_items(self, item_id: str, n: int) -> Ranking:
         """The `n` other items most like this one. An unknown item has none."""
         [item] = self._snapshot.items.vocabulary.numbers([item_id])
-        [ranking] = as_rankings(
-            self._lookalikes.similar_items(item, n if item else 0), self._snapshot.items.vocabulary
-        )
+        [ranking] = as_rankings(self._lookalikes.similar_items(item, n if item else 0), self._snapshot.items.vocabulary)
         return ranking
 
     def audience(self, item_id: str, n: int) -> dict[str, float]:
         """The `n` users most likely to want an item, best first, with their scores. An unknown item has none."""
         [item] = self._snapshot.items.vocabulary.numbers([item_id])
         users = self._lookalikes.audience(item, n if item else 0, self._settings.exclude)
-        return dict(
-            zip(self._snapshot.users.vocabulary.ids(users.items[0]), users.scores[0].tolist(), strict=True)
-        )
+        return dict(zip(self._snapshot.users.vocabulary.ids(users.items[0]), users.scores[0].tolist(), strict=True))
 
     def warm_up(self) -> None:
         """Compile the kernels and fill the look-ups, so that the first real request does not."""

@@ -63,9 +63,7 @@ class Job:
         return dict(json.loads((self.folder / step / "choices.json").read_text()))
 
     def recall(self, step: str, schema: Schema) -> FactorizationMachine:
-        return load_weights(
-            lambda: FactorizationMachine(schema, self.config.recall), self._weights(step, "recall")
-        )
+        return load_weights(lambda: FactorizationMachine(schema, self.config.recall), self._weights(step, "recall"))
 
     def ranker(self, step: str, schema: Schema) -> Ranker:
         return load_weights(lambda: Ranker(schema, self.config), self._weights(step, "ranker"))

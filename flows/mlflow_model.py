@@ -18,9 +18,7 @@ class FunnelModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         self.funnel = Funnel.load(Path(context.artifacts["bundle"]))
 
-    def predict(
-        self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None
-    ) -> pd.DataFrame:
+    def predict(self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         users = pl.from_pandas(model_input)
         return batch.recommend(self.funnel, users, params["n"], params["at"] or None).to_pandas()
 

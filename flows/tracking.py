@@ -26,9 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def tracked_job(
-    registry: Registry, dataset: Dataset, report: DataReport, run_name: str | None = None
-) -> Iterator[Job]:
+def tracked_job(registry: Registry, dataset: Dataset, report: DataReport, run_name: str | None = None) -> Iterator[Job]:
     """A job on the validated data, inside an MLflow run. Its folder is scratch space."""
     project = registry.project
     job = Job(project.folder("job"), project.config, _report_progress)

@@ -11,9 +11,7 @@ from recfunnel.components.data.times import parse_time
 from recfunnel.components.data.values import spell_category
 from recfunnel.components.request import Request
 
-Timestamp = Annotated[
-    float, BeforeValidator(lambda value: parse_time(str(value)), json_schema_input_type=float | str)
-]
+Timestamp = Annotated[float, BeforeValidator(lambda value: parse_time(str(value)), json_schema_input_type=float | str)]
 
 
 class Body(BaseModel):

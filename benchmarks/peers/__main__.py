@@ -63,21 +63,15 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.peers", usage=__doc__)
     parser.add_argument("tasks", type=Path, help="the folder that make_tasks.py wrote")
     parser.add_argument("races", nargs="*", help="by default, all")
-    parser.add_argument(
-        "--scorer", type=Path, help="the benchmark's score.py; by default, in or beside TASKS"
-    )
+    parser.add_argument("--scorer", type=Path, help="the benchmark's score.py; by default, in or beside TASKS")
     parser.add_argument("--venvs", type=Path, default=Path(tempfile.gettempdir(), "peer-venvs"))
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--sasrec-seconds", type=float, default=350, help="the cap on SASRec's training")
-    parser.add_argument(
-        "--max-epochs", type=int, default=max(OUR_EPOCHS), help="for both sides; 1 is a smoke test"
-    )
+    parser.add_argument("--max-epochs", type=int, default=max(OUR_EPOCHS), help="for both sides; 1 is a smoke test")
     args = parser.parse_intermixed_args()
     if unknown := set(args.races) - RACES.keys():
         parser.exit(2, f"There is no race {unknown.pop()}. The races are {', '.join(RACES)}.\n")
-    places = (
-        [args.scorer] if args.scorer else [args.tasks / "score.py", args.tasks.resolve().parent / "score.py"]
-    )
+    places = [args.scorer] if args.scorer else [args.tasks / "score.py", args.tasks.resolve().parent / "score.py"]
     args.scorer = next(filter(Path.is_file, places), None)
     if args.scorer is None:
         parser.exit(2, f"There is no {places[0]}. Give the benchmark's score.py as --scorer.\n")

@@ -120,9 +120,7 @@ def laps(model: str, task: Path, out: Path, epoch_counts: Iterable[int]) -> Iter
         yield Lap(epochs, preparing, training, str(path))
 
 
-def _top_lists(
-    task: Path, snapshot: Snapshot, at_once: int, choose: Callable[[Query], Candidates]
-) -> pl.DataFrame:
+def _top_lists(task: Path, snapshot: Snapshot, at_once: int, choose: Callable[[Query], Candidates]) -> pl.DataFrame:
     rows = []
     for part in read_table(task / "ask_users.csv", [USER]).iter_slices(at_once):
         chosen = choose(snapshot.query_for([Request(user_id) for user_id in part[USER]]))

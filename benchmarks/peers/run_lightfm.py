@@ -57,9 +57,7 @@ def _feature_matrix(ids: pd.Index, clicking: pd.Series, features: dict[str, pd.S
     return normalize(sparse.hstack(blocks, format="csr"), "l1")
 
 
-def _top(
-    model: LightFM, users: sparse.csr_matrix, items: sparse.csr_matrix, barred: sparse.csr_matrix
-) -> np.ndarray:
+def _top(model: LightFM, users: sparse.csr_matrix, items: sparse.csr_matrix, barred: sparse.csr_matrix) -> np.ndarray:
     _, user_vectors = model.get_user_representations(users)
     biases, item_vectors = model.get_item_representations(items)
     parts = []

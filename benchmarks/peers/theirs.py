@@ -21,9 +21,7 @@ def install(peer: str, venvs: Path) -> Path:
         # Torch goes first, so that no other package chooses its build.
         torch = [pin for pin in pins.split() if pin.startswith("torch==")]
         for wanted in filter(None, [torch, ["--requirement", requirements]]):
-            subprocess.run(
-                [python, "-m", "pip", "install", "--quiet", *wanted], check=True, stdout=sys.stderr
-            )
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True, stdout=sys.stderr)
         installed.write_text(pins)
     return python
 

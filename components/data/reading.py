@@ -64,9 +64,7 @@ def _read_file(path: Path, expected: Collection[str]) -> pl.DataFrame:
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeDecodeError as error:
-        raise UserError(
-            f"Cannot read {path}: it is neither UTF-8 text nor Parquet. Save it as UTF-8."
-        ) from error
+        raise UserError(f"Cannot read {path}: it is neither UTF-8 text nor Parquet. Save it as UTF-8.") from error
     except (ValueError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise UserError(f"Cannot read {path}: {reason}.") from error

@@ -71,9 +71,7 @@ def event_columns(source: EventsSource) -> list[Column]:
         (source.disliked, columns.DISLIKED, _LABEL, False),
     ]
     context = [Column(name, columns.context(name), _CATEGORY, is_feature=True) for name in source.context]
-    return [
-        Column(given, name, kind, required) for given, name, kind, required in roles if given is not None
-    ] + context
+    return [Column(given, name, kind, required) for given, name, kind, required in roles if given is not None] + context
 
 
 def table_columns(source: TableSource, key_in_events: str, key_name: str) -> list[Column]:

@@ -35,9 +35,7 @@ def parse_time(value: str | float) -> float:
         seconds = _epoch_or_iso(value)
         if 0 <= seconds < _YEAR_10000:
             return seconds
-    raise UnreadableTimeError(
-        f"{value!r} is not a time. Give epoch seconds or ISO 8601, such as 2024-05-31T18:00:00Z."
-    )
+    raise UnreadableTimeError(f"{value!r} is not a time. Give epoch seconds or ISO 8601, such as 2024-05-31T18:00:00Z.")
 
 
 def _epoch_or_iso(value: str | float) -> float:
@@ -101,9 +99,7 @@ def _parse_written(text: pl.Series) -> pl.Series:
     midnight = pl.col("date").replace_strict(days, _parse_dates(days)).dt.epoch("us")
     clock = pl.col("clock").fill_null("0:00").str.replace(" ", "").str.replace(",", ".")
     since_midnight = pl.coalesce(clock.str.to_time(form, strict=False) for form in _CLOCKS).cast(pl.Int64)
-    hours, minutes = (
-        (pl.col("sign") + pl.col(part)).cast(pl.Int64).fill_null(0) for part in ("hours", "minutes")
-    )
+    hours, minutes = ((pl.col("sign") + pl.col(part)).cast(pl.Int64).fill_null(0) for part in ("hours", "minutes"))
     micros = parts.select(midnight + since_midnight // 1000 - (hours * 60 + minutes) * 60_000_000).to_series()
     return pl.Series(micros.to_numpy() / 1e6, nan_to_null=True)
 

@@ -23,9 +23,7 @@ def as_text(cells: pl.Series) -> pl.Series:
             wrapped = cells.to_frame("cell").to_struct(cells.name).struct.json_encode()
             return wrapped.str.strip_prefix('{"cell":').str.strip_suffix("}").replace("null", None)
         case dtype:
-            return (
-                cells.to_frame("cell").select(_spelled(pl.col("cell"), dtype)).to_series().alias(cells.name)
-            )
+            return cells.to_frame("cell").select(_spelled(pl.col("cell"), dtype)).to_series().alias(cells.name)
 
 
 def _spelled(cell: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:

@@ -42,18 +42,13 @@ class HeldOutLists:
         asked, first = np.unique(users, return_index=True)
         chosen = np.random.default_rng(0).permutation(len(asked))[:_MAX_USERS]
         # Chunks of like history lengths waste the least on padding.
-        chosen = chosen[
-            np.argsort((past.histories.ends - past.histories.starts)[asked[chosen]], kind="stable")
-        ]
+        chosen = chosen[np.argsort((past.histories.ends - past.histories.starts)[asked[chosen]], kind="stable")]
         self.users, times = asked[chosen], whole.requests.times[requests[first[chosen]]]
         self.queries = [
-            past.query_at_end(self.users[part], times[part])
-            for part in chunks(np.arange(len(chosen)), _CHUNK)
+            past.query_at_end(self.users[part], times[part]) for part in chunks(np.arange(len(chosen)), _CHUNK)
         ]
         few = np.arange(0, len(chosen), len(chosen) // _FEW_USERS + 1)
-        self.few_queries = [
-            past.query_at_end(self.users[part], times[part]) for part in chunks(few, _CHUNK // 8)
-        ]
+        self.few_queries = [past.query_at_end(self.users[part], times[part]) for part in chunks(few, _CHUNK // 8)]
         self.snapshot = past
         self.wanted = Wanted(self.users, users, items)
         is_first = requests == requests[first][asked.searchsorted(users)]

@@ -30,9 +30,7 @@ def evaluate(bundle: Bundle, corpus: Corpus) -> Evaluation:
     """`bundle` must know only `corpus.past`."""
     held = HeldOutLists(corpus, bundle.config.serving.exclude)
     slates = _slate_table(bundle, HeldOutSlates(corpus)) if bundle.ranker.clicks else {}
-    return Evaluation(
-        users=len(held.users), lists=_list_table(bundle, held), slates=slates, kept=_kept(bundle, held)
-    )
+    return Evaluation(users=len(held.users), lists=_list_table(bundle, held), slates=slates, kept=_kept(bundle, held))
 
 
 def _list_table(bundle: Bundle, held: HeldOutLists) -> Table:
@@ -46,11 +44,7 @@ def _list_table(bundle: Bundle, held: HeldOutLists) -> Table:
     systems: dict[str, Callable[[Query], Ints]] = {
         "popularity": most_popular(bundle, clicks),
         "recent popularity": most_popular(bundle, log_clicks(bundle.snapshot.trends[-1])),
-        **(
-            {"own frequent items": lambda query: own_items(query)[:, :_N]}
-            if settings.exclude == "none"
-            else {}
-        ),
+        **({"own frequent items": lambda query: own_items(query)[:, :_N]} if settings.exclude == "none" else {}),
         "recall": lambda query: recall.retrieve(query, _N, settings.exclude).best(_N).items,
         "pre-rank": lambda query: prerank.score(query, recalled(query)).best(_N).items,
         "funnel": lambda query: funnel.run(query, _N, settings.exclude).items,
@@ -90,10 +84,7 @@ def _slate_table(bundle: Bundle, held: HeldOutSlates) -> Table:
     }
     table, scores = {}, {name: held.scores(system) for name, system in systems.items()}
     for name in systems:
-        figures = {
-            "auc": auc(scores[name], held.clicked),
-            "gauc": auc(scores[name], held.clicked, held.groups),
-        }
+        figures = {"auc": auc(scores[name], held.clicked), "gauc": auc(scores[name], held.clicked, held.groups)}
         table[name] = {metric: value for metric, value in figures.items() if value is not None}
     if observed := held.clicked[~held.calibrating].sum():
         table["ranker"]["calibration"] = scores["ranker"][~held.calibrating].sum() / observed
@@ -104,9 +95,7 @@ def _kept(bundle: Bundle, held: HeldOutLists) -> dict[str, float]:
     """What each cut keeps of the top that the next stage would choose from more."""
     settings, retriever = bundle.config.serving, bundle.recaller.retriever
     recall, prerank, rank = RecallStage(bundle), PreRankStage(bundle), RankStage(bundle)
-    exact = replace(
-        retriever, index=Index.exact(retriever.vectors, by_age(bundle.snapshot, bundle.config.channels)[0])
-    )
+    exact = replace(retriever, index=Index.exact(retriever.vectors, by_age(bundle.snapshot, bundle.config.channels)[0]))
     wide, narrow, exclude = settings.recall_candidates, settings.prerank_candidates, settings.exclude
 
     def measure(query: Query) -> dict[str, float]:

@@ -25,9 +25,7 @@ _RECALL_SHARES = (0.0, 0.15, 0.3, 0.5, 0.7, 1.0)
 
 def recall_quality(model: FactorizationMachine, held: HeldOutLists, config: Config) -> float:
     retriever = Retriever.build(model, held.snapshot, exact_up_to=len(held.snapshot.items))
-    return held.quality(
-        [retriever.search(query, _DEPTH, config.serving.exclude).items for query in held.queries]
-    )
+    return held.quality([retriever.search(query, _DEPTH, config.serving.exclude).items for query in held.queries])
 
 
 class RankerCheck:
@@ -38,9 +36,7 @@ class RankerCheck:
         self._lists = [(query, recaller.retrieve(query, _DEPTH)) for query in held.queries]
 
     def teacher_quality(self, teacher: Teacher) -> float:
-        scores = [
-            teacher.forward(query, found.items, query.crosses(found.items)) for query, found in self._lists
-        ]
+        scores = [teacher.forward(query, found.items, query.crosses(found.items)) for query, found in self._lists]
         return self._quality([part.numpy() for part in scores])
 
     def choose_blend(self, ranker: Ranker) -> dict[str, float]:

@@ -55,11 +55,7 @@ class Corpus:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(
-            Timeline.load(folder / "past"),
-            Timeline.load(folder / "whole"),
-            map_array(folder / "held_out.npy"),
-        )
+        return cls(Timeline.load(folder / "past"), Timeline.load(folder / "whole"), map_array(folder / "held_out.npy"))
 
 
 def last_slice(events: pl.DataFrame, share: float) -> Bools:

@@ -64,9 +64,7 @@ class History(Stored):
         if exclude != "none":
             columns = np.zeros(items.max() + 1, np.int32)
             columns[items] = np.arange(1, len(items) + 1)
-            _mark_columns(
-                self.items, self.clicked, self.starts, self.ends, exclude == "shown", columns, found
-            )
+            _mark_columns(self.items, self.clicked, self.starts, self.ends, exclude == "shown", columns, found)
         return found
 
     def clicks_before(self) -> Ints:

@@ -38,9 +38,7 @@ class Snapshot:
     def query_at_end(self, users: Ints, now: Floats, context: Bags | None = None) -> "Query":
         """Requests that know the whole log."""
         context = context or self._encode_context([Request()] * len(users))
-        return self.query(
-            users, now, context, self.histories[users], np.full(len(users), len(self.trends) - 1)
-        )
+        return self.query(users, now, context, self.histories[users], np.full(len(users), len(self.trends) - 1))
 
     def query_for(self, requests: Sequence[Request]) -> "Query":
         users = self.users.vocabulary.numbers(request.user_id for request in requests)
@@ -54,8 +52,7 @@ class Snapshot:
 
     def _encode_context(self, requests: Sequence[Request]) -> Bags:
         values = {
-            columns.context(name): [request.context.get(name) for request in requests]
-            for name in self.schema.context
+            columns.context(name): [request.context.get(name) for request in requests] for name in self.schema.context
         }
         return self.schema.requests.encode(values, len(requests))
 

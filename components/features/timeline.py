@@ -84,9 +84,7 @@ class Timeline:
         order = np.argsort(request_of, kind="stable")
         optional = (columns.POSITION, columns.DWELL, columns.SCORE, columns.DISLIKED)
         absent = pl.repeat(None, len(events), eager=True)
-        numbers = [
-            events.get_column(name, default=absent).cast(pl.Float32).to_numpy()[order] for name in optional
-        ]
+        numbers = [events.get_column(name, default=absent).cast(pl.Float32).to_numpy()[order] for name in optional]
         outcomes = Outcomes(request_of[order], item_numbers[order], clicked[order], *numbers)
         return cls(snapshot, requests, outcomes)
 
@@ -95,9 +93,7 @@ class Timeline:
         requests, histories = self.requests, self.snapshot.histories
         users = requests.users[rows]
         history = histories.view(histories.starts[users], requests.known[rows])
-        return self.snapshot.query(
-            users, requests.times[rows], requests.context[rows], history, requests.periods[rows]
-        )
+        return self.snapshot.query(users, requests.times[rows], requests.context[rows], history, requests.periods[rows])
 
     def outcomes_of(self, rows: Ints) -> Ints:
         return spans(self.requests.offsets[rows], self.requests.offsets[rows + 1])
@@ -113,9 +109,7 @@ class Timeline:
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(
-            Snapshot.load(folder / "snapshot"),
-            Requests.load(folder / "requests"),
-            Outcomes.load(folder / "outcomes"),
+            Snapshot.load(folder / "snapshot"), Requests.load(folder / "requests"), Outcomes.load(folder / "outcomes")
         )
 
 
@@ -125,8 +119,6 @@ def request_starts(events: pl.DataFrame) -> Ints:
         return np.arange(len(events))
     row, rows = pl.col("row"), events.with_row_index("row")
     began = (
-        pl.when(pl.col(columns.REQUEST).is_null())
-        .then(row)
-        .otherwise(row.min().over(columns.USER, columns.REQUEST))
+        pl.when(pl.col(columns.REQUEST).is_null()).then(row).otherwise(row.min().over(columns.USER, columns.REQUEST))
     )
     return rows.select(began.cast(pl.Int64)).to_series().to_numpy()

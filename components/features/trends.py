@@ -54,7 +54,5 @@ def _log_odds_ratio(clicks: Floats, shown: Floats) -> Floats:
     if not 0 < rate < 1:
         return np.zeros_like(clicks)
     skips = np.maximum(shown - clicks, 0)
-    ratio: Floats = np.log1p(clicks / rate / _PRIOR_IMPRESSIONS) - np.log1p(
-        skips / (1 - rate) / _PRIOR_IMPRESSIONS
-    )
+    ratio: Floats = np.log1p(clicks / rate / _PRIOR_IMPRESSIONS) - np.log1p(skips / (1 - rate) / _PRIOR_IMPRESSIONS)
     return ratio

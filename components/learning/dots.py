@@ -49,9 +49,7 @@ def _forward(users: Floats, table: Floats, rows: Ints, products: Floats) -> None
 
 
 @kernel
-def _backward(
-    users: Floats, table: Floats, rows: Ints, gradient: Floats, to_users: Floats, to_table: Floats
-) -> None:
+def _backward(users: Floats, table: Floats, rows: Ints, gradient: Floats, to_users: Floats, to_table: Floats) -> None:
     for request in range(rows.shape[0]):
         for column in range(rows.shape[1]):
             row, slope = rows[request, column], gradient[request, column]

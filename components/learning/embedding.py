@@ -48,9 +48,7 @@ class Embedding(nn.Module):
         return torch.from_numpy(sums)
 
     def accumulate(self, numbers: Ints, weights: Floats, groups: Ints, gradient: Tensor) -> None:
-        _scatter(
-            self._gradient, self._touched, numbers, weights, groups, gradient.float().contiguous().numpy()
-        )
+        _scatter(self._gradient, self._touched, numbers, weights, groups, gradient.float().contiguous().numpy())
         self._pending.append(numbers.ravel())
 
     def step(self, rate: float, damping: float, decay: float) -> None:
@@ -62,9 +60,7 @@ class Embedding(nn.Module):
 
 class _Lookup(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, _weight: Tensor, table: Embedding, numbers: Ints, weights: Floats, groups: Ints
-    ) -> Tensor:
+    def forward(ctx: Any, _weight: Tensor, table: Embedding, numbers: Ints, weights: Floats, groups: Ints) -> Tensor:
         ctx.table, ctx.lookup = table, (numbers, weights, groups)
         return table.look_up(*ctx.lookup)
 
@@ -88,9 +84,7 @@ def _gather(table: Floats, numbers: Ints, weights: Floats, groups: Ints, sums: F
 
 
 @kernel
-def _scatter(
-    table: Floats, touched: Bools, numbers: Ints, weights: Floats, groups: Ints, sums: Floats
-) -> None:
+def _scatter(table: Floats, touched: Bools, numbers: Ints, weights: Floats, groups: Ints, sums: Floats) -> None:
     for bag in range(numbers.shape[0]):
         for slot in range(numbers.shape[1]):
             row, group, weight = numbers[bag, slot], groups[slot], weights[bag, slot]

@@ -61,10 +61,7 @@ class Trainer:
 
     def cool_down(self, course: Course, epochs: int, pace: float = 1.0) -> float:
         """Train while the learning rates fall to zero."""
-        losses = [
-            self.epoch(course, pace * left / epochs, pace * (left - 1) / epochs)
-            for left in range(epochs, 0, -1)
-        ]
+        losses = [self.epoch(course, pace * left / epochs, pace * (left - 1) / epochs) for left in range(epochs, 0, -1)]
         return losses[-1]
 
     def repeat(self, course: Course, epochs: int) -> float:
@@ -86,12 +83,7 @@ class Trainer:
 
 
 def fit(
-    model: nn.Module,
-    course: Course,
-    settings: Learning,
-    limit: int,
-    validate: Callable[[], float],
-    progress: Progress,
+    model: nn.Module, course: Course, settings: Learning, limit: int, validate: Callable[[], float], progress: Progress
 ) -> int:
     """Train at full pace while validation improves, then cool down from the best epoch.
 
@@ -112,9 +104,7 @@ def fit(
     epoch = 0
     for epoch in range(1, limit - max(limit // 4, 1) + 1):
         score = judge(epoch, epoch, trainer.epoch(course))
-        if epoch - best_epochs > max(best_epochs // 2, 2) or best_score - score > _CLEAR_FALL * abs(
-            best_score
-        ):
+        if epoch - best_epochs > max(best_epochs // 2, 2) or best_score - score > _CLEAR_FALL * abs(best_score):
             break
     model.load_state_dict(best_state)
     cooling = max(best_epochs // 3, 1)

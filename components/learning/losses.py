@@ -21,9 +21,7 @@ def sampled_softmax(positives: Tensor, negatives: Tensor, weights: Tensor) -> Te
     return (weights * F.softplus(log_totals - positives)).sum()
 
 
-def pairwise(
-    positives: Tensor, negatives: Tensor, weights: Tensor, kind: PairLoss, margin: float = 1.0
-) -> Tensor:
+def pairwise(positives: Tensor, negatives: Tensor, weights: Tensor, kind: PairLoss, margin: float = 1.0) -> Tensor:
     """Σ weight · the mean over negatives of -log sigmoid(p - n) for BPR, or of max(0, margin - p + n) for hinge"""
     shortfalls = negatives[:, None] - positives[:, :, None]
     losses = F.softplus(shortfalls) if kind == "bpr" else F.relu(margin + shortfalls)

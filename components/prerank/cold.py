@@ -73,7 +73,5 @@ class Cold(Student):
             items[:, :, kept[(kept >= first_item) & (kept < first_cross)] - first_item],
         ]
         if len(crossed := kept[kept >= first_cross] - first_cross):
-            parts.append(
-                self.cross_field(tensor(query.crosses(candidates.items).shared)[:, :, crossed].log1p())
-            )
+            parts.append(self.cross_field(tensor(query.crosses(candidates.items).shared)[:, :, crossed].log1p()))
         return torch.cat(parts, dim=2)

@@ -53,9 +53,7 @@ class ImpressionCourse:
         present, scored = tensor(shown.present), tensor(shown.present) * ~taught.isnan()
         taught, (scale, shift) = taught.detach().nan_to_num(), self.student.to_clicks
         total = torch.zeros(())
-        for weight, scores in self.student.outputs(
-            shown.query, self.retriever.score(shown.query, shown.items)
-        ):
+        for weight, scores in self.student.outputs(shown.query, self.retriever.score(shown.query, shown.items)):
             logits = scores * scale + shift
             hard = losses.binary_cross_entropy(logits, tensor(shown.clicked), present)
             if self.settings.soft_loss == "bce":
@@ -76,10 +74,7 @@ class JointCourse:
         return self._teacher.batches()
 
     def loss(self, batch: Ints) -> Tensor:
-        settings, shown = (
-            self._student.settings,
-            Impressions.of(self._teacher.samples, batch, self._teacher.rng),
-        )
+        settings, shown = (self._student.settings, Impressions.of(self._teacher.samples, batch, self._teacher.rng))
         teacher_loss, logits = self._teacher.learn(shown)
         share = settings.teacher_share if next(self._steps) >= settings.warm_up_steps else 0.0
         return teacher_loss + self._student.learn(shown, logits, share)
@@ -100,9 +95,7 @@ class CandidateCourse:
         return shuffled_batches(np.arange(len(self.lists)), self.rng, _BATCH)
 
     def loss(self, batch: Ints) -> Tensor:
-        total = self._order_loss(
-            self.lists.query(self.samples.timeline.snapshot, batch), self.lists.candidates(batch)
-        )
+        total = self._order_loss(self.lists.query(self.samples.timeline.snapshot, batch), self.lists.candidates(batch))
         slates = self.samples.slates
         if self.impressions and self.settings.impression_weight and len(slates):
             wanted = _IMPRESSIONS_PER_LIST * len(batch) * len(slates) // len(slates.outcomes) + 1
@@ -122,16 +115,10 @@ class CandidateCourse:
         return total
 
 
-def top_against_bottom(
-    scores: Tensor, taught: Tensor, judged: Tensor, settings: DistillationSettings
-) -> Tensor:
+def top_against_bottom(scores: Tensor, taught: Tensor, judged: Tensor, settings: DistillationSettings) -> Tensor:
     """Pairs each of the teacher's top few with each of its lower half."""
     order = torch.where(judged, taught, losses.MASKED).argsort(dim=1, descending=True)
-    scores, ranks, halves = (
-        scores.gather(1, order),
-        torch.arange(order.shape[1]),
-        judged.sum(1, keepdim=True) / 2,
-    )
+    scores, ranks, halves = (scores.gather(1, order), torch.arange(order.shape[1]), judged.sum(1, keepdim=True) / 2)
     bottom = torch.where((ranks >= halves) & judged.gather(1, order), scores, losses.MASKED)
     weights = (ranks < halves)[:, :_PAIRED_TOP] / _PAIRED_TOP
     return losses.pairwise(scores[:, :_PAIRED_TOP], bottom, weights, settings.pair_loss)

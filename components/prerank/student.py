@@ -41,6 +41,4 @@ class Student(nn.Module, ABC):
     @torch.inference_mode()
     def score(self, query: Query, candidates: Candidates, catalog: Floats) -> Candidates:
         """`catalog` holds the `item_vectors` of every item number."""
-        return candidates.rescored(
-            self.match(query, candidates, torch.from_numpy(catalog), candidates.items).numpy()
-        )
+        return candidates.rescored(self.match(query, candidates, torch.from_numpy(catalog), candidates.items).numpy())

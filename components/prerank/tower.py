@@ -19,13 +19,7 @@ class Tower(nn.Module):
     """
 
     def __init__(
-        self,
-        fields: int,
-        width: int,
-        outputs: int,
-        settings: StudentSettings,
-        chosen: list[int],
-        silent: bool,
+        self, fields: int, width: int, outputs: int, settings: StudentSettings, chosen: list[int], silent: bool
     ) -> None:
         super().__init__()
         self._joins_hidden = settings.shortcuts == "hidden"

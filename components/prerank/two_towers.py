@@ -37,20 +37,13 @@ class TwoTowers(Student):
         self._has_tower, self._has_fm = "tower" in settings.channels, "fm" in settings.channels
         if self._has_tower:
             chosen = [_shortcuts(side, settings.shortcut_fields) for side in (schema.requests, schema.items)]
-            self.user_tower = Tower(
-                self.fm.users.field_count, width, outputs, settings, chosen[0], silent=True
-            )
-            self.item_tower = Tower(
-                schema.items.field_count + 1, width, outputs, settings, chosen[1], silent=False
-            )
+            self.user_tower = Tower(self.fm.users.field_count, width, outputs, settings, chosen[0], silent=True)
+            self.item_tower = Tower(schema.items.field_count + 1, width, outputs, settings, chosen[1], silent=False)
             self.trend_field = nn.Linear(len(TRENDS), width)
 
         widths = [outputs] * self._has_tower + [1 + width] * self._has_fm
         self.channel_weights = nn.Parameter(torch.ones(len(widths)))
-        self.user_fusion, self.item_fusion = (
-            FUSIONS[settings.fusion](widths),
-            FUSIONS[settings.fusion](widths),
-        )
+        self.user_fusion, self.item_fusion = (FUSIONS[settings.fusion](widths), FUSIONS[settings.fusion](widths))
         self.top = _Top(self.user_fusion.width) if settings.top == "mlp" else None
 
     def start_from(self, recall: FactorizationMachine) -> None:
@@ -82,14 +75,8 @@ class TwoTowers(Student):
         features, trends, rows = query.distinct(candidates.items)
         user_channels, item_channels = self.user_channels(query), self.item_channels(features, trends)
         users, items = self._fold(user_channels), self.item_fusion.forward(item_channels)
-        pairs = [
-            *((channel, items) for channel in user_channels),
-            *((users, channel) for channel in item_channels),
-        ]
-        return [
-            (1.0, self._meet(users, items, rows)),
-            *((weight, trainable_dots(*pair, rows)) for pair in pairs),
-        ]
+        pairs = [*((channel, items) for channel in user_channels), *((users, channel) for channel in item_channels)]
+        return [(1.0, self._meet(users, items, rows)), *((weight, trainable_dots(*pair, rows)) for pair in pairs)]
 
     def _fold(self, channels: list[Tensor]) -> Tensor:
         weighted = [weight * channel for weight, channel in zip(self.channel_weights, channels, strict=True)]

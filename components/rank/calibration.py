@@ -19,7 +19,5 @@ def fit_platt(logits: Floats, clicked: Bools) -> Floats:
         loss = (np.logaddexp(0, scaled) - clicked * scaled).sum() + pull @ (fitted - _NO_CHANGE) / 2
         return loss, inputs.T @ (expit(scaled) - clicked) + pull
 
-    best: Floats = minimize(
-        loss_and_slope, _NO_CHANGE, jac=True, method="L-BFGS-B", bounds=[(0.1, 10), (None, None)]
-    ).x
+    best: Floats = minimize(loss_and_slope, _NO_CHANGE, jac=True, method="L-BFGS-B", bounds=[(0.1, 10), (None, None)]).x
     return best

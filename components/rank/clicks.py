@@ -60,10 +60,7 @@ class ClickModel(nn.Module, ABC):
 
     def logits(self, query: Query, items: Ints, crosses: Crosses) -> Tensor:
         fields = Bags(query.fields.numbers * self._seen_slots, query.fields.weights)
-        return (
-            self.deviations(replace(query, fields=fields), items, self._rates(query, items, crosses))
-            + self._base
-        )
+        return self.deviations(replace(query, fields=fields), items, self._rates(query, items, crosses)) + self._base
 
     def forward(self, query: Query, items: Ints, crosses: Crosses) -> Tensor:
         """Calibrated logits."""
@@ -82,9 +79,7 @@ class ClickModel(nn.Module, ABC):
         own = (totals[:, CLICKED] + prior * self._schema.click_rate) / (totals[:, SHOWN] + prior)
         lifts = (clicked - own[:, None, None] * shown) / (shown + prior) * (2 / self._spread)
         about_user = np.column_stack([np.log1p(totals[:, _TIMELESS]) / 2, logit(own)])
-        return Rates(
-            own, about_user, np.concatenate([lifts, np.log1p(shown) / 2, query.trends(items)], axis=2)
-        )
+        return Rates(own, about_user, np.concatenate([lifts, np.log1p(shown) / 2, query.trends(items)], axis=2))
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,7 @@ class Teacher(nn.Module):
         # Small at first, so that a log with short histories is not drowned in the encoder's noise.
         self.scale = nn.Parameter(torch.full((width,), 0.03))
         self.about_user = nn.Linear(2 * len(TALLIES) + 3, _HIDDEN)
-        self.about_pair = nn.Linear(
-            1 + width + schema.items.field_count * len(TALLIES) + len(TRENDS), _HIDDEN
-        )
+        self.about_pair = nn.Linear(1 + width + schema.items.field_count * len(TALLIES) + len(TRENDS), _HIDDEN)
         self.head = nn.Sequential(nn.ReLU(), *mlp(_HIDDEN, 1, silent=True))
 
     def encode(self, tokens: Tokens, catalog: Bags, last_only: bool = False) -> Tensor:

@@ -71,9 +71,7 @@ class TeacherCourse:
         log_shares = pooled.log_softmax(dim=1)
         columns = torch.multinomial(log_shares.exp(), _LIKELY_NEGATIVES, replacement=True)
         log_counts = (
-            log_shares.gather(1, columns)
-            + tensor(pool.log_chances(pool.items))[columns]
-            + np.log(_LIKELY_NEGATIVES)
+            log_shares.gather(1, columns) + tensor(pool.log_chances(pool.items))[columns] + np.log(_LIKELY_NEGATIVES)
         )
         log_counts[pooled.gather(1, columns) < MASKED / 2] = -MASKED
         own = self._draw_own(query)

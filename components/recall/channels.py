@@ -91,17 +91,12 @@ def by_age(snapshot: Snapshot, settings: ChannelSettings) -> tuple[Ints, Ints]:
     established = np.flatnonzero(listed & (clicks >= settings.min_clicks))
     if not len(established):
         raise UserError(f"No item has {settings.min_clicks} recent clicks. Lower channels.min_clicks.")
-    return established, np.flatnonzero(
-        listed & (np.bincount(history.items[~recent], minlength=len(listed)) == 0)
-    )
+    return established, np.flatnonzero(listed & (np.bincount(history.items[~recent], minlength=len(listed)) == 0))
 
 
 def present_user_vectors(model: FactorizationMachine, snapshot: Snapshot) -> Floats:
     """The vector of each user number, at the end of the log."""
     parts = chunks(np.arange(len(snapshot.users)), _CHUNK)
     return np.vstack(
-        [
-            user_vectors(model, snapshot.query_at_end(users, np.full(len(users), snapshot.end)))
-            for users in parts
-        ]
+        [user_vectors(model, snapshot.query_at_end(users, np.full(len(users), snapshot.end))) for users in parts]
     )

@@ -28,9 +28,7 @@ class Index:
 
     @classmethod
     def build(cls, vectors: Floats, items: Ints, users: Floats, exact_up_to: int) -> Self:
-        return (
-            cls.exact(vectors, items) if len(items) <= exact_up_to else cls.approximate(vectors, items, users)
-        )
+        return cls.exact(vectors, items) if len(items) <= exact_up_to else cls.approximate(vectors, items, users)
 
     @classmethod
     def exact(cls, vectors: Floats, items: Ints) -> Self:

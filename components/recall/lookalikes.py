@@ -48,9 +48,7 @@ class Lookalikes:
     def _log_totals(self) -> Floats:
         """Each user's log Σ e^score, estimated on a sample by popularity. Raw scores do not compare across users."""
         history, vectors = self._snapshot.histories, self._retriever.vectors
-        counts = (
-            np.bincount(history.items[history.clicked], minlength=len(vectors)) + self._snapshot.items.listed
-        )
+        counts = np.bincount(history.items[history.clicked], minlength=len(vectors)) + self._snapshot.items.listed
         shares = counts / counts.sum()
         typical = np.random.default_rng(0).choice(len(vectors), _TYPICAL_ITEMS, p=shares)
         log_counts = np.log(_TYPICAL_ITEMS * shares[typical])

@@ -39,9 +39,7 @@ class Retriever:
     def score(self, query: Query, items: Ints, channel: Channel = Channel.GIVEN) -> Candidates:
         return Candidates.recalled(items, dots(user_vectors(self.model, query), self.vectors, items), channel)
 
-    def search(
-        self, query: Query, count: int, exclude: Exclude, channel: Channel = Channel.U2I
-    ) -> Candidates:
+    def search(self, query: Query, count: int, exclude: Exclude, channel: Channel = Channel.U2I) -> Candidates:
         """Each request's best `count` items that the rule allows, or all of those if they are fewer."""
         users, history = user_vectors(self.model, query), query.history
         spare = 0 if exclude == "none" else int((history.ends - history.starts).max())

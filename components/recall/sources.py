@@ -33,9 +33,7 @@ class Votes:
         """[requests, items]: the listed items, most votes first."""
         listed = query.snapshot.items.listed
         counted = listed[self.items] & (self.weights > 0)
-        pairs, pair_of = np.unique(
-            self.rows[counted] * len(listed) + self.items[counted], return_inverse=True
-        )
+        pairs, pair_of = np.unique(self.rows[counted] * len(listed) + self.items[counted], return_inverse=True)
         rows, items = np.divmod(pairs, len(listed))
         order = np.lexsort([-np.bincount(pair_of, self.weights[counted]), rows])
         return padded(items[order].astype(np.int32), np.diff(offsets_of(rows, len(query))))
@@ -63,9 +61,9 @@ def clicked_by_neighbours(query: Query, retriever: Retriever, similar: Index) ->
     """u2u2i: the last clicks of the most similar users, the most similar counting most."""
     near = similar.search(directions(user_vectors(retriever.model, query)), _NEIGHBOURS)
     clicks = query.snapshot.histories[near.ravel()].recent_clicks.items[:, -_NEIGHBOUR_CLICKS:]
-    return Votes.of(
-        clicks.reshape(*near.shape, -1), 1 / np.sqrt(np.arange(1, near.shape[1] + 1))[:, None]
-    ).ranked(query)
+    return Votes.of(clicks.reshape(*near.shape, -1), 1 / np.sqrt(np.arange(1, near.shape[1] + 1))[:, None]).ranked(
+        query
+    )
 
 
 def directions(vectors: Floats) -> Floats:

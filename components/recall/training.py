@@ -40,9 +40,7 @@ class RecallCourse:
             chances = keep_chances(samples.popularity.click_shares[positives], sampling.thinning)
             weights *= rng.random(weights.shape) < chances
         popularity = samples.popularity
-        pool = (
-            popularity.in_batch(positives) if sampling.in_batch else popularity.draw(sampling.negatives, rng)
-        )
+        pool = popularity.in_batch(positives) if sampling.in_batch else popularity.draw(sampling.negatives, rng)
 
         users = self.model.user_vectors(query)
         scores = contrast(users, self.model.items, query, positives, pool, self.config.serving.exclude)
@@ -72,9 +70,7 @@ class RecallCourse:
         if not (count := self.config.sampling.hardest):
             return []
         pool = self.samples.popularity.in_batch(positives)
-        others = contrast(
-            users, self.model.items, query, positives, pool, self.config.serving.exclude
-        ).negatives
+        others = contrast(users, self.model.items, query, positives, pool, self.config.serving.exclude).negatives
         best = (others + tensor(pool.log_chances(pool.items))).topk(min(count, len(pool.items)), dim=1)
         return [pool.items[best.indices.numpy()] * (best.values.numpy() > MASKED / 2)]
 

@@ -45,9 +45,7 @@ class LabelledLists(Stored):
         query = query[np.argsort(query.history.ends - query.history.starts, kind="stable")]
         parts = [_label(query[rows], recaller, ranker, rng) for rows in chunks(np.arange(len(query)), _CHUNK)]
         history = query.history
-        return cls(
-            query.fields, history.starts, history.ends, query.now, *map(stacked, zip(*parts, strict=True))
-        )
+        return cls(query.fields, history.starts, history.ends, query.now, *map(stacked, zip(*parts, strict=True)))
 
     def query(self, snapshot: Snapshot, rows: Ints) -> Query:
         history = snapshot.histories.view(self.starts[rows], self.ends[rows])
@@ -86,8 +84,5 @@ def likely_requests(timeline: Timeline, count: int, rng: Generator) -> Query:
     is_present[np.sort(np.unique(users, return_index=True)[1])[: count // 2]] = True
     known = np.where(is_present, histories.ends[users], requests.known[rows])
     now = np.where(is_present, snapshot.end, requests.times[rows])
-    history, periods = (
-        histories.view(histories.starts[users], known),
-        np.full(count, len(snapshot.trends) - 1),
-    )
+    history, periods = (histories.view(histories.starts[users], known), np.full(count, len(snapshot.trends) - 1))
     return blur(snapshot.query(users, now, requests.context[rows], history, periods), rng, id_share=0.05)

@@ -28,9 +28,7 @@ def rules_of(timeline: Timeline, config: Config) -> list[Rule]:
 
 def own_events(timeline: Timeline, chosen: Bools) -> Rule:
     """The items of the user's own chosen outcomes."""
-    by_user = _Groups.of(
-        timeline.users_of(chosen), timeline.outcomes.items[chosen], len(timeline.snapshot.users)
-    )
+    by_user = _Groups.of(timeline.users_of(chosen), timeline.outcomes.items[chosen], len(timeline.snapshot.users))
     return lambda users, _positives, rng: by_user.draw(users, rng)
 
 

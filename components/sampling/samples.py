@@ -37,10 +37,7 @@ class Samples:
         elif settings.skips == "above_click":
             rows = above_a_click(outcomes, rows)
         return cls(
-            timeline,
-            positives,
-            Popularity.of(timeline, settings.popularity_exponent),
-            Slates.of(outcomes, rows),
+            timeline, positives, Popularity.of(timeline, settings.popularity_exponent), Slates.of(outcomes, rows)
         )
 
     def save(self, folder: Path) -> None:

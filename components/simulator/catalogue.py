@@ -52,9 +52,7 @@ class Catalogue:
         launched = np.where(is_new, rng.uniform(start, end, size), -np.inf)
         titles = [
             f"{BRANDS[maker]} {TAGS[tag].title()} {GOODS[CATEGORIES[shelf]][model % 4]} {model}"
-            for maker, tag, shelf, model in zip(
-                brand, tags[:, 0], category, rng.integers(10, 100, size), strict=True
-            )
+            for maker, tag, shelf, model in zip(brand, tags[:, 0], category, rng.integers(10, 100, size), strict=True)
         ]
         table = pl.DataFrame(
             {

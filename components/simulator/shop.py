@@ -63,9 +63,7 @@ class Shop:
         self.shoppers = Shoppers.draw(users, self.start, self.end, rng)
         self._daily_visits = users * visits_per_user / days
 
-    def click_probability(
-        self, user_ids: Iterable[str], item_ids: Iterable[str], at: ArrayLike
-    ) -> NDArray[np.float64]:
+    def click_probability(self, user_ids: Iterable[str], item_ids: Iterable[str], at: ArrayLike) -> NDArray[np.float64]:
         """For each pair, the true chance of a click once the item is looked at. `at` is one time or many."""
         users, items = (
             _numbers(self.shoppers.table[USER], user_ids),
@@ -83,9 +81,7 @@ class Shop:
 
     def dataset(self) -> Dataset:
         events = self._log.cast({TIME: pl.Float64, POSITION: pl.Float64})
-        return Dataset(
-            events.rename({"device": columns.context("device")}), self.shoppers.table, self.catalogue.table
-        )
+        return Dataset(events.rename({"device": columns.context("device")}), self.shoppers.table, self.catalogue.table)
 
     def write_project(self, folder: Path) -> Path:
         """Write the files and a config for them, and return the config's path."""
@@ -101,21 +97,15 @@ class Shop:
     def _log(self) -> pl.DataFrame:
         rng = np.random.default_rng(self._log_seed)
         incumbent = Incumbent(self.catalogue, len(self.shoppers), rng)
-        log = pl.concat(
-            self._run_day(day, incumbent, rng) for day in range(int(self.start), int(self.end), DAY)
-        )
+        log = pl.concat(self._run_day(day, incumbent, rng) for day in range(int(self.start), int(self.end), DAY))
         visit = (pl.col(POSITION) == 1).cum_sum().cast(pl.String)
         return log.select(("r" + visit.str.zfill(6)).alias(REQUEST), pl.all())
 
     def _run_day(self, midnight: int, incumbent: Incumbent, rng: np.random.Generator) -> pl.DataFrame:
         activity = self.shoppers.activity * (self.shoppers.joined <= midnight)
         visitors = rng.choice(len(activity), rng.poisson(self._daily_visits), p=activity / activity.sum())
-        times = midnight + np.sort(rng.beta(3, 2, len(visitors)) * DAY).astype(
-            int
-        )  # busiest in the afternoon
-        devices = np.where(
-            rng.random(len(visitors)) < self.shoppers.mobile_share[visitors], "mobile", "desktop"
-        )
+        times = midnight + np.sort(rng.beta(3, 2, len(visitors)) * DAY).astype(int)  # busiest in the afternoon
+        devices = np.where(rng.random(len(visitors)) < self.shoppers.mobile_share[visitors], "mobile", "desktop")
 
         visit, item, position = (column.to_numpy() for column in incumbent.recommend(visitors, midnight))
         user, at, device = visitors[visit], times[visit], devices[visit]

@@ -42,9 +42,7 @@ def refit(job: Job) -> None:
 
     Trainer(recall, config.recall).cool_down(RecallCourse(recall, newest, config, lab.rng), passes["recall"])
     if teacher := ranker.teacher:
-        Trainer(teacher, config.teacher).cool_down(
-            TeacherCourse(teacher, newest, config, lab.rng), passes["teacher"]
-        )
+        Trainer(teacher, config.teacher).cool_down(TeacherCourse(teacher, newest, config, lab.rng), passes["teacher"])
     if ranker.clicks:
         # One epoch that is all cool-down learns less than the one at full pace that validation chose.
         epochs["clicks"] = max(epochs["clicks"], 2)
@@ -63,9 +61,7 @@ def refit(job: Job) -> None:
 def write_bundle(job: Job) -> Path:
     corpus, folder = job.corpus(), job.folder / "bundle"
     evaluation = Evaluation.model_validate_json((job.folder / "evaluation.json").read_bytes())
-    bundle = Bundle.assemble(
-        job.config, corpus.whole.snapshot, *job.models("refit", corpus.schema), evaluation
-    )
+    bundle = Bundle.assemble(job.config, corpus.whole.snapshot, *job.models("refit", corpus.schema), evaluation)
     shutil.rmtree(folder, ignore_errors=True)
     bundle.save(folder)
     return folder

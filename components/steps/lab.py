@@ -56,15 +56,11 @@ class Lab:
     def held_slates(self) -> HeldOutSlates:
         return HeldOutSlates(self.corpus)
 
-    def fit(
-        self, stage: str, model: nn.Module, course: Course, validate: Callable[[], float], samples: int = 0
-    ) -> int:
+    def fit(self, stage: str, model: nn.Module, course: Course, validate: Callable[[], float], samples: int = 0) -> int:
         """Train by the settings of the config's section `stage`, and return the epochs that validation chose."""
         settings: Learning = getattr(self.config, stage)
         limit = int(np.clip(_BUDGETS[stage] // samples, *_EPOCH_LIMITS)) if samples else _STUDENT_EPOCHS
-        return fit(
-            model, course, settings, settings.max_epochs or limit, validate, partial(self.job.report, stage)
-        )
+        return fit(model, course, settings, settings.max_epochs or limit, validate, partial(self.job.report, stage))
 
     def click_course(self, model: ClickModel) -> ClickCourse:
         return ClickCourse(model, self.samples, self.rng, self.config.clicks.use_position)

@@ -39,15 +39,11 @@ def mine_negatives(job: Job) -> None:
         lists = lab.label(recaller, ranker)
 
     if kept:
-        Trainer(student, lab.config.student).cool_down(
-            student_course(lab, student, recaller, ranker, lists), 1
-        )
+        Trainer(student, lab.config.student).cool_down(student_course(lab, student, recaller, ranker, lists), 1)
     job.save("mining", {"rounds": kept}, recall=recall, student=student, ranker=ranker)
 
 
-def train_round(
-    lab: Lab, model: FactorizationMachine, last: Recaller, lists: LabelledLists, epochs: int
-) -> float:
+def train_round(lab: Lab, model: FactorizationMachine, last: Recaller, lists: LabelledLists, epochs: int) -> float:
     """Train `model` on what the `last` one retrieves, and return the loss."""
     ordinary = RecallCourse(model, lab.samples, lab.config, lab.rng)
     settings = lab.config.recall

@@ -16,11 +16,7 @@ def train_recall(job: Job) -> None:
     model = FactorizationMachine(lab.schema, lab.config.recall)
     course = RecallCourse(model, lab.samples, lab.config, lab.rng)
     quality = partial(validation.recall_quality, model, lab.held_lists, lab.config)
-    job.save(
-        "recall",
-        {"recall": lab.fit("recall", model, course, quality, len(lab.samples.positives))},
-        recall=model,
-    )
+    job.save("recall", {"recall": lab.fit("recall", model, course, quality, len(lab.samples.positives))}, recall=model)
 
 
 def train_teacher(job: Job) -> None:
@@ -34,9 +30,7 @@ def train_teacher(job: Job) -> None:
         epochs["teacher"] = lab.fit("teacher", teacher, course, quality, len(samples.positives.items))
     if clicks := ranker.clicks:
         quality = partial(validation.click_quality, clicks, lab.held_slates)
-        epochs["clicks"] = lab.fit(
-            "clicks", clicks, lab.click_course(clicks), quality, len(samples.slates.outcomes)
-        )
+        epochs["clicks"] = lab.fit("clicks", clicks, lab.click_course(clicks), quality, len(samples.slates.outcomes))
         validation.calibrate(clicks, lab.held_slates)
     job.report("blend", 0, check.choose_blend(ranker))
     job.save("teacher", epochs, ranker=ranker)

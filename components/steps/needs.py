@@ -11,31 +11,17 @@ def check_needs(config: Config, timeline: Timeline) -> None:
     has_impressions, scores = timeline.snapshot.schema.has_impressions, timeline.outcomes.scores
     has_chances = not np.isnan(scores).all() and not ((scores < 0) | (scores > 1)).any()
     events, sampling, distillation = config.events, config.sampling, config.distillation
-    item_columns = (
-        (*config.items.categorical, *config.items.numeric, *config.items.lists) if config.items else ()
-    )
-    user_columns = (
-        (*config.users.categorical, *config.users.numeric, *config.users.lists) if config.users else ()
-    )
+    item_columns = (*config.items.categorical, *config.items.numeric, *config.items.lists) if config.items else ()
+    user_columns = (*config.users.categorical, *config.users.numeric, *config.users.lists) if config.users else ()
     skips = "a log with skipped impressions (events.label)"
     needs = [
         (sampling.min_dwell_ms, "sampling.min_dwell_ms", events.dwell, "events.dwell"),
         (sampling.skips == "above_click", "sampling.skips", events.request, "events.request"),
         (sampling.skips == "above_click", "sampling.skips", has_impressions, skips),
         (sampling.skipped, "sampling.skipped", has_impressions, skips),
-        (
-            sampling.same_field,
-            "sampling.same_field",
-            sampling.same_field in item_columns,
-            "a feature of [items]",
-        ),
+        (sampling.same_field, "sampling.same_field", sampling.same_field in item_columns, "a feature of [items]"),
         (distillation.method in ("impressions", "joint"), "distillation.method", has_impressions, skips),
-        (
-            distillation.scores == "log",
-            "distillation.scores",
-            has_chances,
-            "events.score, holding probabilities",
-        ),
+        (distillation.scores == "log", "distillation.scores", has_chances, "events.score, holding probabilities"),
         (
             config.student.shortcut_fields,
             "student.shortcut_fields",

@@ -37,15 +37,11 @@ def distil_student(job: Job) -> None:
     lists.save(job.folder / "student" / "lists")
 
 
-def student_course(
-    lab: Lab, student: Student, recaller: Recaller, ranker: Ranker, lists: LabelledLists
-) -> Course:
+def student_course(lab: Lab, student: Student, recaller: Recaller, ranker: Ranker, lists: LabelledLists) -> Course:
     """The config's way of learning from the frozen ranker."""
     settings, impressions = lab.config.distillation, None
     if ranker.clicks:
-        impressions = ImpressionCourse(
-            student, ranker.clicks, recaller.retriever, lab.samples, settings, lab.rng
-        )
+        impressions = ImpressionCourse(student, ranker.clicks, recaller.retriever, lab.samples, settings, lab.rng)
         if settings.method in ("impressions", "joint"):
             return impressions
     return CandidateCourse(student, lists, lab.samples, impressions, settings, lab.rng)
@@ -53,9 +49,7 @@ def student_course(
 
 def _choose_fields(lab: Lab, student: Cold, recaller: Recaller, ranker: Ranker, lists: LabelledLists) -> None:
     scout = Cold(lab.schema, lab.config, scout=True)
-    Trainer(scout, lab.config.student).cool_down(
-        student_course(lab, scout, recaller, ranker, lists), epochs=1
-    )
+    Trainer(scout, lab.config.student).cool_down(student_course(lab, scout, recaller, ranker, lists), epochs=1)
     rows = lab.rng.permutation(len(lists))[:_SCOUTED_LISTS]
     student.keep_best_fields(scout, lists.query(lab.samples.timeline.snapshot, rows), lists.candidates(rows))
 
@@ -66,8 +60,6 @@ def _train_jointly(lab: Lab, student: Student, recaller: Recaller, ranker: Ranke
     settings = lab.config.distillation
     impressions = ImpressionCourse(student, clicks, recaller.retriever, lab.samples, settings, lab.rng)
     trainer = Trainer(nn.ModuleList([clicks, student]), lab.config.clicks)
-    loss = trainer.cool_down(
-        JointCourse(lab.click_course(clicks), impressions), lab.job.choices("teacher")["clicks"]
-    )
+    loss = trainer.cool_down(JointCourse(lab.click_course(clicks), impressions), lab.job.choices("teacher")["clicks"])
     validation.calibrate(clicks, lab.held_slates)
     lab.job.report("student", 1, {"loss": loss})

@@ -66,9 +66,7 @@ class _Search:
         logger.info("Tune %s", stage.name)
         seconds = (self._deadline - began) * stage.time_share
         best = self._run(stage, base, 0, {})
-        studies = {
-            model: ModelStudy(stage.models[model], base.config, score) for model, score in best.scores.items()
-        }
+        studies = {model: ModelStudy(stage.models[model], base.config, score) for model, score in best.scores.items()}
         self._studies |= studies
         if not studies:  # The config leaves this stage no model to train.
             self._tuned.add(stage.name)
@@ -90,9 +88,7 @@ class _Search:
             interrupted=interrupted,
         )
 
-    def _challenge(
-        self, best: Trial, stage: Stage, base: Job, number: int, studies: dict[str, ModelStudy]
-    ) -> Trial:
+    def _challenge(self, best: Trial, stage: Stage, base: Job, number: int, studies: dict[str, ModelStudy]) -> Trial:
         """One trial for all of the stage's models. Returns the winner, and deletes the loser's files."""
         asked = {model: study.ask() for model, study in studies.items()}
         try:

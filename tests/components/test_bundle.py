@@ -26,9 +26,7 @@ def test_a_bundle_holds_no_pickle(bundle_folder):
 
 
 @pytest.mark.parametrize("name", ["ranker.safetensors", "snapshot/histories/items.npy", "manifest.json"])
-@pytest.mark.parametrize(
-    "damage", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[:-9])]
-)
+@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[:-9])])
 def test_damage_is_refused(copy, name, damage):
     damage(copy / name)
     with pytest.raises(UserError, match="damaged"):

@@ -63,9 +63,7 @@ def true_click_rate(shop, users, lists):
 
 
 @pytest.mark.parametrize("years_later", [0, 3])
-def test_recommendations_beat_popularity_however_late_they_are_asked_for(
-    funnel, small_shop, data, years_later
-):
+def test_recommendations_beat_popularity_however_late_they_are_asked_for(funnel, small_shop, data, years_later):
     users = data.events[USER].unique(maintain_order=True).to_list()
     rankings = funnel.recommend([Request(user, at=small_shop.end + years_later * YEAR) for user in users], 5)
     popular = data.events.filter(CLICKED)[ITEM].value_counts().sort("count", ITEM)[ITEM][-5:].to_list()

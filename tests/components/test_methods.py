@@ -124,9 +124,7 @@ def test_the_contract(data, tmp_path, method):
 )
 def test_a_method_that_the_data_cannot_feed_is_refused_before_training(data, tmp_path, settings, need):
     job = steps.Job(tmp_path, with_settings(BARE, **settings), lambda *_: None)
-    clicks = data.events.filter(columns.CLICKED).select(
-        columns.USER, columns.ITEM, columns.TIME, columns.CLICKED
-    )
+    clicks = data.events.filter(columns.CLICKED).select(columns.USER, columns.ITEM, columns.TIME, columns.CLICKED)
     replace(data, events=clicks).save(job.dataset_folder)
     with pytest.raises(UserError, match=need):
         steps.build_features(job)

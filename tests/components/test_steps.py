@@ -34,9 +34,7 @@ def walks(users=200, length=8):
 @pytest.fixture(scope="module")
 def walked(tmp_path_factory):
     reports = []
-    folder = train(
-        walks()[0], QUICK, tmp_path_factory.mktemp("walks"), lambda *report: reports.append(report)
-    )
+    folder = train(walks()[0], QUICK, tmp_path_factory.mktemp("walks"), lambda *report: reports.append(report))
     return folder, reports
 
 
@@ -65,9 +63,7 @@ def test_the_same_seed_gives_the_same_bundle_and_another_seed_another(walked, tm
 
 
 @pytest.mark.parametrize(("qualities", "rounds_kept"), [([0.5, 0.4], 0), ([0.5, 0.6, 0.6], 1)])
-def test_a_mining_round_is_kept_only_if_validation_improves(
-    walked, tmp_path, monkeypatch, qualities, rounds_kept
-):
+def test_a_mining_round_is_kept_only_if_validation_improves(walked, tmp_path, monkeypatch, qualities, rounds_kept):
     folder = shutil.copytree(walked[0].parent, tmp_path / "job")
     job, scores = (
         steps.Job(folder, with_settings(QUICK, mining={"rounds": 5}), lambda *_: None),
@@ -85,9 +81,7 @@ def test_the_click_tower_finds_a_planted_affinity_and_its_true_rates(tmp_path):
     users, items = rng.integers(2000, size=count), rng.integers(len(ITEMS), size=count)
     clicked = rng.random(count) < np.where(users % 2 == items % 2, 0.6, 0.1)
     dataset = Dataset(
-        events_of(
-            list(zip(users.tolist(), items.tolist(), range(0, 60 * count, 60), clicked.tolist(), strict=True))
-        ),
+        events_of(list(zip(users.tolist(), items.tolist(), range(0, 60 * count, 60), clicked.tolist(), strict=True))),
         users=pl.DataFrame({columns.USER: range(2002), "side": np.arange(2002) % 2}).cast(pl.String),
     )
     config = with_settings(QUICK, users={"path": "users.csv", "categorical": ["side"]}, mining={"rounds": 0})
@@ -113,9 +107,7 @@ def habits():
 
 def test_things_bought_again_get_past_a_narrow_pre_rank_unless_they_are_unlisted(habits, tmp_path):
     dataset, own = habits
-    config = with_settings(
-        BARE, items={"path": "items.csv"}, serving={"exclude": "none", "prerank_candidates": 1}
-    )
+    config = with_settings(BARE, items={"path": "items.csv"}, serving={"exclude": "none", "prerank_candidates": 1})
     rankings = Funnel.load(train(dataset, config, tmp_path)).recommend([Request(user) for user in own], 3)
     for items, ranking in zip(own.values(), rankings, strict=True):
         listed = set(items) - {"0"}

@@ -11,16 +11,12 @@ BARE = Config.model_validate({"events": {"path": "events.csv"}})
 
 def with_settings(config, **sections):
     settings = config.model_dump()
-    return Config.model_validate(
-        settings | {name: (settings[name] or {}) | given for name, given in sections.items()}
-    )
+    return Config.model_validate(settings | {name: (settings[name] or {}) | given for name, given in sections.items()})
 
 
 def events_of(rows, *extra):
     """Rows are (user, item, time, clicked, *extra), in time order."""
-    table = pl.DataFrame(
-        rows, schema=[USER, ITEM, TIME, CLICKED, *extra], orient="row", infer_schema_length=None
-    )
+    table = pl.DataFrame(rows, schema=[USER, ITEM, TIME, CLICKED, *extra], orient="row", infer_schema_length=None)
     return table.cast({USER: pl.String, ITEM: pl.String, TIME: pl.Float64, CLICKED: pl.Boolean})
 
 

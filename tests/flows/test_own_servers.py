@@ -52,9 +52,7 @@ def test_training_and_batch_use_the_users_servers(untrained_project, mlflow_url,
     untrained_project.succeed("recommend", "--users", "users.csv", "--out", "top.csv", **settings)
 
 
-@pytest.mark.parametrize(
-    ("variable", "name"), [("MLFLOW_TRACKING_URI", "MLflow"), ("PREFECT_API_URL", "Prefect")]
-)
+@pytest.mark.parametrize(("variable", "name"), [("MLFLOW_TRACKING_URI", "MLflow"), ("PREFECT_API_URL", "Prefect")])
 def test_a_server_that_is_down_is_one_message(untrained_project, variable, name):
     settings = {variable: f"http://127.0.0.1:{free_port()}", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
     assert name in untrained_project.fail("train", PREFECT_HOME=str(untrained_project.folder), **settings)

@@ -53,13 +53,9 @@ def test_mlflow_has_the_settings_curves_scores_and_data(trained_project):
     run = registry.client.get_run(registry.get().run_id)
     assert run.info.status == "FINISHED"
     assert run.data.params["training.seed"] == "0"
-    assert (
-        run.data.tags["data_fingerprint"] == recfunnel.validate(trained_project.config).dataset.fingerprint()
-    )
+    assert run.data.tags["data_fingerprint"] == recfunnel.validate(trained_project.config).dataset.fingerprint()
     assert 0 < run.data.metrics["funnel/ndcg_at_20"] <= 1
-    assert (
-        len({point.step for point in registry.client.get_metric_history(run.info.run_id, "recall/loss")}) > 1
-    )
+    assert len({point.step for point in registry.client.get_metric_history(run.info.run_id, "recall/loss")}) > 1
     assert [file.path for file in registry.client.list_artifacts(run.info.run_id)] == ["validation.json"]
 
 

@@ -56,7 +56,5 @@ def test_a_wheel_built_from_the_sdist_trains_and_recommends(repository, untraine
     assert modules(installed / "recfunnel") == modules(CHECKOUT / "src/recfunnel")
 
     untrained_project.succeed("train", PYTHONPATH=str(installed))
-    untrained_project.succeed(
-        "recommend", "--users", "users.csv", "--out", "top.csv", PYTHONPATH=str(installed)
-    )
+    untrained_project.succeed("recommend", "--users", "users.csv", "--out", "top.csv", PYTHONPATH=str(installed))
     assert list(installed.rglob("*.nbi")), "numba's cache shows that the installed copy ran"

@@ -8,9 +8,7 @@ COME_WITH_THE_BENTO = {"recfunnel", "bentoml", "starlette", "pydantic_core"}
 
 
 def test_the_requirements_cover_all_that_the_service_can_import():
-    sources = [
-        path for name in ("components", "serving") for path in (packaging.PACKAGE / name).rglob("*.py")
-    ]
+    sources = [path for name in ("components", "serving") for path in (packaging.PACKAGE / name).rglob("*.py")]
     text = "\n".join(path.read_text() for path in sources)
     modules = set(re.findall(r"^\s*(?:import|from(?= [\w.]+ import)) (\w+)", text, re.MULTILINE))
     outside = modules - sys.stdlib_module_names - COME_WITH_THE_BENTO

@@ -41,9 +41,7 @@ def listening_addresses():
 
 
 def top_lists(service, users):
-    return [
-        item for user in users for item in item_ids(service, "/recommend", user_id=user, n=10, timestamp=AT)
-    ]
+    return [item for user in users for item in item_ids(service, "/recommend", user_id=user, n=10, timestamp=AT)]
 
 
 @pytest.mark.parametrize("route", ["/recommend", "/recall"])
@@ -138,9 +136,7 @@ def test_service_batch_and_mlflow_agree(service, trained_project, users, tmp_pat
     )
     batch = pd.read_csv(tmp_path / "top.csv", dtype={"user_id": str})
 
-    monkeypatch.setenv(
-        "MLFLOW_TRACKING_URI", f"sqlite:///{trained_project.folder}/.recfunnel/mlflow/mlflow.db"
-    )
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{trained_project.folder}/.recfunnel/mlflow/mlflow.db")
     monkeypatch.setattr(sys, "path", sys.path.copy())  # MLflow puts the model's own code on it.
     model = mlflow.pyfunc.load_model("models:/recfunnel@champion")
     predicted = model.predict(pd.DataFrame({"user_id": users}), params={"n": 10, "at": AT})

@@ -61,9 +61,7 @@ class Suite:
             for result in outcome.results
             if result.expectation_config and result.expectation_config.meta
         }
-        return [
-            self._word(rule, bool(results[n].success), results[n].result) for n, rule in enumerate(self.rules)
-        ]
+        return [self._word(rule, bool(results[n].success), results[n].result) for n, rule in enumerate(self.rules)]
 
     def _word(self, rule: Rule, passed: bool, found: dict[str, Any]) -> Check:
         name, column = f"{self.source.name}: {rule.name}", rule.column.given

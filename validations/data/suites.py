@@ -108,9 +108,7 @@ def _future_is_rare(events: Source) -> Suite:
     rule = Rule(
         f"'{column.given}' is seldom in the future",
         column,
-        gxe.ExpectColumnMaxToBeBetween(
-            column="future", max_value=MAX_FUTURE_SHARE * (count + events.typed.height)
-        ),
+        gxe.ExpectColumnMaxToBeBetween(column="future", max_value=MAX_FUTURE_SHARE * (count + events.typed.height)),
         f"'{column.given}' is in the future in {{count}} rows, over {MAX_FUTURE_SHARE:.0%} of the log",
         "Check its unit and zone: a time with no zone is read as UTC.",
         examples,

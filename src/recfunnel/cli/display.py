@@ -42,7 +42,7 @@ def outcome(result: Outcome) -> None:
     _scores(f"Top lists for {evaluation.users:,} users, on the held-out end of the log", evaluation.lists)
     _scores("Ordering the items that were shown, on the same slice", evaluation.slates)
     if evaluation.kept:
-        kept = ", ".join(f"{stage} {share:.0%}" for stage, share in evaluation.kept.items())
+        kept = ", ".join(f"{stage} {share:.1%}" for stage, share in evaluation.kept.items())
         stdout.print(f"Kept of the next stage's top: {kept}\n")
     if not result.is_new:
         stdout.print(f"Nothing has changed since version {result.version}, so there is no new version.")
@@ -63,9 +63,7 @@ def next_steps(result: Outcome, config: Path) -> None:
 def tuning(result: Tuning, config: Path) -> None:
     scores = table("model", numeric=["trials", "before", "after", "gain"])
     for name, model in result.models.items():
-        scores.add_row(
-            name, str(model.trials), f"{model.before:.4f}", f"{model.after:.4f}", f"{model.gain:+.1%}"
-        )
+        scores.add_row(name, str(model.trials), f"{model.before:.4f}", f"{model.after:.4f}", f"{model.gain:+.1%}")
     if result.models:
         stdout.print("Validation scores on the held-out end of the log; higher is better", style="bold")
         stdout.print(scores)

@@ -48,9 +48,7 @@ def running_service(registry: Registry) -> Iterator[httpx.Client]:
     with (
         log.open("w") as output,
         subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process,
-        httpx.Client(
-            base_url=f"http://{host}:{port}", headers=headers, timeout=60, trust_env=False
-        ) as client,
+        httpx.Client(base_url=f"http://{host}:{port}", headers=headers, timeout=60, trust_env=False) as client,
     ):
         try:
             if not becomes_ready(client, process):

@@ -8,9 +8,7 @@ from recfunnel.components.features.history import History
 from recfunnel.components.features.trends import TRENDS, TrendClock
 
 LAYOUT = Layout(id_count=5, fields={"tags": Tags(tags=Category(names=("x", "y")), slots=2)})
-FEATURES = Bags.join(
-    [Bags.of(np.arange(5)), LAYOUT.encode({"tags": [None, ["x"], ["x", "y"], ["y"], None]}, 5)]
-)
+FEATURES = Bags.join([Bags.of(np.arange(5)), LAYOUT.encode({"tags": [None, ["x"], ["x", "y"], ["y"], None]}, 5)])
 
 
 def history_of(items, times, clicked):

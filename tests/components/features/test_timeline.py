@@ -77,9 +77,7 @@ def test_later_events_and_the_rest_of_the_request_change_no_feature(drawn, data)
     start = data.draw(st.sampled_from(request_starts(events).tolist()))
     # From the request's first row on, everything but who asks, when and in what context is drawn anew.
     user, _, wait, device, request = drawn[start]
-    same_request = [
-        (user, outcome, 0, device, request) for outcome in data.draw(st.lists(outcomes, max_size=3))
-    ]
+    same_request = [(user, outcome, 0, device, request) for outcome in data.draw(st.lists(outcomes, max_size=3))]
     changed = [*drawn[:start], (user, data.draw(outcomes), wait, device, request), *same_request]
     changed += data.draw(st.lists(rows, max_size=10))
 
@@ -99,9 +97,7 @@ def test_serving_at_the_end_of_a_log_makes_the_features_that_training_saw(drawn,
 
 
 def test_without_request_ids_a_tie_knows_the_rows_above_it():
-    events = events_of(
-        [("a", "1", 5, True, "tv"), ("a", "2", 5, True, "tv"), ("a", "3", 5, True, "tv")], DEVICE
-    )
+    events = events_of([("a", "1", 5, True, "tv"), ("a", "2", 5, True, "tv"), ("a", "3", 5, True, "tv")], DEVICE)
     recent = timeline_of(events).query(np.arange(3)).history.recent_clicks
     assert recent.items.tolist() == [[0, 0, 0], [0, 0, 1], [0, 1, 2]]
 

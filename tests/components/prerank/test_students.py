@@ -31,8 +31,7 @@ def test_the_folded_dot_product_is_the_weighted_sum_of_the_channels(funnel, aske
     student, snapshot = bundle.student, bundle.snapshot
     items = student.item_channels(snapshot.items.features, snapshot.trends[-1])
     tower, fm = (
-        (u[:, None] * v[candidates.items]).sum(2)
-        for u, v in zip(student.user_channels(query), items, strict=True)
+        (u[:, None] * v[candidates.items]).sum(2) for u, v in zip(student.user_channels(query), items, strict=True)
     )
     w1, w2 = student.channel_weights
     assert tower.abs().max() > 0.01
@@ -41,9 +40,7 @@ def test_the_folded_dot_product_is_the_weighted_sum_of_the_channels(funnel, aske
     np.testing.assert_allclose(served, w1 * tower + w2 * fm, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "settings", [{}, {"gate": "relu"}, {"fusion": "project"}, {"top": "mlp"}, {"method": "cold"}]
-)
+@pytest.mark.parametrize("settings", [{}, {"gate": "relu"}, {"fusion": "project"}, {"top": "mlp"}, {"method": "cold"}])
 def test_an_untrained_student_has_recalls_scores(funnel, asked, settings):
     bundle = funnel.bundle
     student = new_student(bundle.snapshot.schema, with_settings(bundle.config, student=settings)).eval()
@@ -52,9 +49,7 @@ def test_an_untrained_student_has_recalls_scores(funnel, asked, settings):
     np.testing.assert_allclose(scores, asked[1].scores, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("gate", "expected"), [("sigmoid", [2 / (1 + e**3), 1, 2 / (1 + e**-3)]), ("relu", [0, 1, 4])]
-)
+@pytest.mark.parametrize(("gate", "expected"), [("sigmoid", [2 / (1 + e**3), 1, 2 / (1 + e**-3)]), ("relu", [0, 1, 4])])
 def test_senet_gives_each_field_one_weight(gate, expected):
     senet = SqueezeExcite(3, gate)
     senet.layers[-1].bias.data = torch.tensor([-3.0, 0.0, 3.0])
@@ -76,9 +71,7 @@ def test_shortcuts_carry_fields_past_a_dead_layer(shortcuts, reaching):
 def test_attention_mixes_channels_by_a_softmax_of_all_of_them():
     attention = Attention([1, 1])
     attention.weight.data, attention.bias.data = torch.tensor([[0.0, 0.0], [log(3), 0.0]]), torch.zeros(2)
-    assert attention([torch.tensor([[1.0]]), torch.tensor([[5.0]])]).item() == pytest.approx(
-        0.25 * 1 + 0.75 * 5
-    )
+    assert attention([torch.tensor([[1.0]]), torch.tensor([[5.0]])]).item() == pytest.approx(0.25 * 1 + 0.75 * 5)
 
 
 def test_cold_keeps_the_fields_that_its_scout_weighs_most_and_serves_in_16_bits(funnel, asked):
@@ -104,9 +97,7 @@ def test_pairs_set_the_teachers_top_against_its_bottom():
 
 
 @pytest.mark.parametrize("soft_loss", ["bce", "mse"])
-def test_joint_distillation_waits_for_the_warm_up_and_sends_the_teacher_no_gradient(
-    funnel, corpus, soft_loss
-):
+def test_joint_distillation_waits_for_the_warm_up_and_sends_the_teacher_no_gradient(funnel, corpus, soft_loss):
     config, samples = funnel.bundle.config, Samples.draw(corpus.past, funnel.bundle.config)
 
     def gradients(**settings):
@@ -117,9 +108,7 @@ def test_joint_distillation_waits_for_the_warm_up_and_sends_the_teacher_no_gradi
             np.random.default_rng(0),
         )
         chosen = DistillationSettings(soft_loss=soft_loss, **settings)
-        impressions = ImpressionCourse(
-            student, teacher, funnel.bundle.recaller.retriever, samples, chosen, rng
-        )
+        impressions = ImpressionCourse(student, teacher, funnel.bundle.recaller.retriever, samples, chosen, rng)
         JointCourse(ClickCourse(teacher, samples, rng), impressions).loss(np.arange(40)).backward()
         return teacher.about_pair.weight.grad, student.user_tower.last[0].weight.grad
 

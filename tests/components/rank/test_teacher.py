@@ -36,9 +36,7 @@ def test_one_pass_over_packed_users_gives_the_vectors_that_are_served(corpus, sh
 def test_platt_scaling_undoes_a_known_distortion():
     rng = np.random.default_rng(0)
     truth = rng.normal(-1, 1.5, 100_000)
-    np.testing.assert_allclose(
-        fit_platt(2 * truth + 1, rng.random(len(truth)) < expit(truth)), [0.5, -0.5], atol=0.03
-    )
+    np.testing.assert_allclose(fit_platt(2 * truth + 1, rng.random(len(truth)) < expit(truth)), [0.5, -0.5], atol=0.03)
 
 
 @torch.inference_mode()
@@ -64,9 +62,7 @@ def test_the_fm_ranker_is_the_full_formula(corpus):
         table.weight.normal_(std=0.3)
     query.fields.numbers[:, -1] = 0  # No click model sees the gap.
     features = query.catalog[items]
-    fields = torch.cat(
-        [model.users.fields(query)[:, None].expand(-1, 2, -1, -1), model.items.fields(features)], dim=2
-    )
+    fields = torch.cat([model.users.fields(query)[:, None].expand(-1, 2, -1, -1), model.items.fields(features)], dim=2)
     pairs = (fields @ fields.mT).triu(diagonal=1).sum(dim=(2, 3))
     linear = model.user_weights(query.fields) + model.items.linear(features)[..., 0]
     expected = logit(corpus.schema.click_rate) + linear + pairs
@@ -75,8 +71,6 @@ def test_the_fm_ranker_is_the_full_formula(corpus):
 
 def test_the_popularity_penalty_takes_its_share_of_log_clicks(corpus, shop_config):
     opinions = Opinions(*np.array([[4.0], [2.0], [-1.0], [3.0]]))
-    ranker = Ranker(
-        corpus.schema, with_settings(shop_config, blend={"popularity_penalty": 0.5, "click_weight": 2})
-    )
+    ranker = Ranker(corpus.schema, with_settings(shop_config, blend={"popularity_penalty": 0.5, "click_weight": 2}))
     ranker.recall_share.fill_(0.25)
     assert ranker.blend(opinions) == 0.75 * 4 + 0.25 * 2 - 0.5 * 3 + 2 * -1

@@ -25,18 +25,14 @@ def events(small_shop):
 
 @pytest.fixture(scope="module")
 def regulars(events):
-    return [
-        Request(user) for user in events.filter(CLICKED)[USER].value_counts().sort("count", USER)[USER][-40:]
-    ]
+    return [Request(user) for user in events.filter(CLICKED)[USER].value_counts().sort("count", USER)[USER][-40:]]
 
 
 def with_channels(funnel, **channels):
     bundle = funnel.bundle
     config = with_settings(bundle.config, channels=channels, serving={"recall_candidates": 10})
     return Funnel(
-        Bundle.assemble(
-            config, bundle.snapshot, bundle.recaller.retriever.model, bundle.student, bundle.ranker
-        )
+        Bundle.assemble(config, bundle.snapshot, bundle.recaller.retriever.model, bundle.student, bundle.ranker)
     )
 
 
@@ -54,17 +50,11 @@ def test_a_channel_fills_its_quota_with_items_that_suit_the_user(funnel, small_s
     assert chances[np.array(sources) == channel].mean() > 1.5 * chances.mean()
 
 
-def test_new_items_have_their_own_quota_and_the_main_index_holds_only_the_established(
-    funnel, events, regulars
-):
+def test_new_items_have_their_own_quota_and_the_main_index_holds_only_the_established(funnel, events, regulars):
     is_recent = pl.col(TIME) >= events[TIME].max() - 10 * DAY
-    established = set(
-        events.filter(is_recent, CLICKED)[ITEM].value_counts().filter(pl.col("count") >= 3)[ITEM]
-    )
+    established = set(events.filter(is_recent, CLICKED)[ITEM].value_counts().filter(pl.col("count") >= 3)[ITEM])
     [ranking] = with_channels(funnel, new_items=2, min_clicks=3, days=10).recall([Request()], 1000)
-    new = {
-        item for item, source in zip(ranking.item_ids, ranking.sources, strict=True) if source == "new_items"
-    }
+    new = {item for item, source in zip(ranking.item_ids, ranking.sources, strict=True) if source == "new_items"}
     assert len(new) == 2
     assert not new & set(events.filter(~is_recent)[ITEM])
     assert set(ranking.item_ids) == established | new
@@ -86,8 +76,7 @@ def test_an_audience_wants_the_item_more_than_others_do_and_has_not_clicked_it(f
         assert len(audience) == 20
         assert not set(audience) & set(clicks.filter(pl.col(ITEM) == item)[USER])
         chosen, usual = (
-            small_shop.click_probability(users, [item] * len(users), small_shop.end)
-            for users in (audience, everyone)
+            small_shop.click_probability(users, [item] * len(users), small_shop.end) for users in (audience, everyone)
         )
         lifts.append(chosen.mean() / usual.mean())
     assert np.mean(lifts) > 1.3
@@ -97,9 +86,7 @@ def test_an_audience_wants_the_item_more_than_others_do_and_has_not_clicked_it(f
 def test_mined_negatives_come_from_the_middle_ranks_one_to_a_hundred_and_are_never_positives(funnel, corpus):
     config, retriever, timeline = funnel.bundle.config, funnel.bundle.recaller.retriever, corpus.whole
     samples = Samples.draw(timeline, config)
-    course = RanksCourse(
-        RecallCourse(retriever.model, samples, config, np.random.default_rng(0)), retriever, 300
-    )
+    course = RanksCourse(RecallCourse(retriever.model, samples, config, np.random.default_rng(0)), retriever, 300)
     assert course.negatives.shape == (300, config.sampling.negatives // 100)
 
     requests, (rows, slots) = samples.positives.requests[course.chosen], np.nonzero(course.negatives)
@@ -109,9 +96,7 @@ def test_mined_negatives_come_from_the_middle_ranks_one_to_a_hundred_and_are_nev
     assert set(ranks) == set(range(4, 16))
     clicked = timeline.outcomes.clicked
     positives = set(zip(timeline.users_of(clicked), timeline.outcomes.items[clicked], strict=True))
-    assert not positives & set(
-        zip(timeline.requests.users[requests[rows]], course.negatives[rows, slots], strict=True)
-    )
+    assert not positives & set(zip(timeline.requests.users[requests[rows]], course.negatives[rows, slots], strict=True))
 
 
 def test_the_hardest_of_a_batch_are_other_requests_best_scored_positives(funnel, corpus):
@@ -132,7 +117,5 @@ def test_the_hardest_of_a_batch_are_other_requests_best_scored_positives(funnel,
             retriever.model.user_vectors(query), query, positives
         )
     others = np.array([np.where(np.isin(positives.ravel(), own), 0, positives.ravel()) for own in positives])
-    for found, ranked in zip(
-        hardest, retriever.score(query, others).best(others.shape[1]).items, strict=True
-    ):
+    for found, ranked in zip(hardest, retriever.score(query, others).best(others.shape[1]).items, strict=True):
         assert found.tolist() == list(dict.fromkeys(ranked.tolist()))[:2]

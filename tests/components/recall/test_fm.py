@@ -39,9 +39,7 @@ def test_faiss_keeps_the_order_of_the_full_formula(funnel):
 def large():
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(40, 16))
-    vectors, users = (
-        (centres[rng.integers(40, size=n)] + rng.normal(size=(n, 16))).astype("f") for n in (20_001, 200)
-    )
+    vectors, users = ((centres[rng.integers(40, size=n)] + rng.normal(size=(n, 16))).astype("f") for n in (20_001, 200))
     items = np.arange(1, len(vectors))
     return Index.approximate(vectors, items, users[:100]), Index.exact(vectors, items), users[100:]
 
@@ -49,9 +47,7 @@ def large():
 def test_an_approximate_index_keeps_the_top_of_users_it_was_not_tuned_on(large, tmp_path):
     approximate, exact, users = large
     approximate.save(tmp_path / "index")
-    assert (
-        0.95 <= share_found(exact.search(users, 100), Index.load(tmp_path / "index").search(users, 1000)) < 1
-    )
+    assert 0.95 <= share_found(exact.search(users, 100), Index.load(tmp_path / "index").search(users, 1000)) < 1
 
 
 def test_an_approximate_index_fills_any_count(large):

@@ -111,6 +111,4 @@ def test_same_field_negatives_share_the_field_and_are_never_known_positives(corp
     rows, slots = np.nonzero(drawn)
     assert len(rows) > drawn.size / 2
     assert (categories[drawn[rows, slots]] == categories[positives[rows]]).all()
-    assert not set(zip(users[rows], drawn[rows, slots], strict=True)) & set(
-        zip(users, positives, strict=True)
-    )
+    assert not set(zip(users[rows], drawn[rows, slots], strict=True)) & set(zip(users, positives, strict=True))

@@ -21,9 +21,7 @@ def events(shop):
 
 def truth(shop, at, users=200):
     """[user, item]"""
-    pairs = (
-        shop.dataset().users.head(users).join(shop.dataset().items, how="cross", maintain_order="left_right")
-    )
+    pairs = shop.dataset().users.head(users).join(shop.dataset().items, how="cross", maintain_order="left_right")
     return shop.click_probability(pairs["user_id"], pairs["item_id"], at).reshape(users, -1)
 
 
@@ -49,9 +47,7 @@ def test_a_slate_is_distinct_items_for_one_user_at_one_time(shop, events):
 def test_logged_clicks_follow_the_truth_and_the_position_bias(shop, events):
     wanted = shop.click_probability(events["user_id"], events["item_id"], events["timestamp"])
     expected = wanted * shop.look_probability(events["position"], events["context.device"])
-    rates = (
-        events.select("position", "clicked", expected=expected).group_by("position").mean().sort("position")
-    )
+    rates = events.select("position", "clicked", expected=expected).group_by("position").mean().sort("position")
     assert rates["clicked"].to_numpy() == pytest.approx(rates["expected"].to_numpy(), abs=0.012)
     assert rates["clicked"][0] > 1.5 * rates["clicked"][-1]
     assert wanted.min() > 0, "nothing is shown before its launch"
