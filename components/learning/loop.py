@@ -2,8 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 import torch
@@ -48,12 +47,11 @@ class Trainer:
         """One pass, with the learning rates scaled by a pace that moves in a line. Returns the mean loss."""
         self._model.train()
         batches, total = course.batches(), 0.0
-        with _fast_products():
-            for done, batch in enumerate(batches):
-                loss = course.loss(batch)
-                torch.autograd.backward(loss)
-                self._step(first_pace + (last_pace - first_pace) * done / len(batches))
-                total += loss.item()
+        for done, batch in enumerate(batches):
+            loss = course.loss(batch)
+            torch.autograd.backward(loss)
+            self._step(first_pace + (last_pace - first_pace) * done / len(batches))
+            total += loss.item()
         self._model.eval()
         if not math.isfinite(total):
             raise UserError("Training diverged. Lower `learning_rate` or `embedding_rate` in the config.")
@@ -111,14 +109,3 @@ def fit(
     judge(epoch + cooling, best_epochs + cooling, trainer.cool_down(course, cooling))
     model.load_state_dict(best_state)
     return best_epochs
-
-
-@contextmanager
-def _fast_products() -> Iterator[None]:
-    """Matrix products in bfloat16 where the processor has it. Only for training: served scores stay exact."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("medium")
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(before)
