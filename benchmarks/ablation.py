@@ -102,7 +102,7 @@ METHODS = [
         {"student": {"channels": ["tower"]}, "distillation": {"method": "impressions", "teacher_share": 0}},
     ),
     Method("S2 SENet", STUDENT, {"student": {"gate": "sigmoid"}}),
-    Method("S3 hidden shortcuts", STUDENT, {"student": {"shortcuts": "hidden"}}),
+    Method("S3 off: no shortcuts", STUDENT, {"student": {"shortcuts": "none"}}),
     Method("S4 off: tower alone", STUDENT, {"student": {"channels": ["tower"]}}),
     Method("S5 projection", STUDENT, {"student": {"fusion": "project"}}),
     Method("S5 attention, auxiliary", STUDENT, {"student": {"fusion": "attention", "auxiliary_weight": 0.2}}),

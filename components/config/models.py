@@ -40,6 +40,7 @@ class Learning(Section):
 
 class RecallSettings(Learning):
     learning_rate: PositiveFloat = 0.02
+    embedding_decay: NonNegativeFloat = 0.15
     width: Width = 64
     loss: Literal["softmax"] | PairLoss = "softmax"
     margin: PositiveFloat = 1.0
@@ -69,13 +70,13 @@ class StudentSettings(Learning):
     embedding_rate: PositiveFloat = 0.05
     embedding_decay: NonNegativeFloat = 0.0
     method: Literal["towers", "cold"] = "towers"
-    width: Width = 32
+    width: Width = 64
     channels: Annotated[tuple[Literal["tower", "fm"], ...], Field(min_length=1, max_length=2)] = (
         "tower",
         "fm",
     )
     gate: Literal["none", "sigmoid", "relu"] = "none"
-    shortcuts: Literal["none", "hidden", "fields"] = "none"
+    shortcuts: Literal["none", "hidden", "fields"] = "hidden"
     shortcut_fields: tuple[str, ...] = ()
     fusion: Literal["concat", "project", "attention"] = "concat"
     auxiliary_weight: NonNegativeFloat = 0.0

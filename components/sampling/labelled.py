@@ -13,7 +13,7 @@ from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.features.timeline import Timeline
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.recall.channels import Recaller
-from recfunnel.components.sampling.blur import blur
+from recfunnel.components.sampling.blur import hide_fields
 
 _TOP = 32
 _DRAWN = 64
@@ -85,4 +85,4 @@ def likely_requests(timeline: Timeline, count: int, rng: Generator) -> Query:
     known = np.where(is_present, histories.ends[users], requests.known[rows])
     now = np.where(is_present, snapshot.end, requests.times[rows])
     history, periods = (histories.view(histories.starts[users], known), np.full(count, len(snapshot.trends) - 1))
-    return blur(snapshot.query(users, now, requests.context[rows], history, periods), rng, id_share=0.05)
+    return hide_fields(snapshot.query(users, now, requests.context[rows], history, periods), rng, id_share=0.05)

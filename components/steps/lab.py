@@ -26,9 +26,9 @@ from recfunnel.components.sampling.samples import Samples
 # How many samples each model may see, over all its epochs. It bounds the time that a large log takes.
 _BUDGETS = {"recall": 4_000_000, "teacher": 16_000_000, "clicks": 4_000_000}
 _EPOCH_LIMITS = (2, 24)
-_STUDENT_EPOCHS = 4
+_STUDENT_EPOCHS = 3
 _EVENTS_PER_LIST = 10
-_LIST_LIMITS = (1000, 60_000)
+_LIST_LIMITS = (1000, 90_000)
 
 
 @dataclass(frozen=True)

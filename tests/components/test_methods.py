@@ -35,7 +35,7 @@ METHODS = {
     },
     "S2 sigmoid": {"student": {"gate": "sigmoid"}},
     "S2 ReLU": {"student": {"gate": "relu"}},
-    "S3 hidden": {"student": {"shortcuts": "hidden"}},
+    "S3 off": {"student": {"shortcuts": "none"}},
     "S3 fields": {"student": {"shortcuts": "fields", "shortcut_fields": ["age_group", "brand"]}},
     "S5 projection": {"student": {"fusion": "project"}},
     "S5 attention": {"student": {"fusion": "attention", "auxiliary_weight": 0.2}},
