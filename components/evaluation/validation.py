@@ -10,7 +10,7 @@ from recfunnel.components.evaluation.holdout import HeldOutLists, HeldOutSlates
 from recfunnel.components.evaluation.metrics import log_loss
 from recfunnel.components.learning.catalog import catalog_vectors
 from recfunnel.components.prerank.student import Student
-from recfunnel.components.rank.calibration import fit_platt
+from recfunnel.components.rank.calibration import fit_platt, fit_shift
 from recfunnel.components.rank.clicks import ClickModel
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.rank.teacher import Teacher
@@ -20,7 +20,7 @@ from recfunnel.components.recall.retriever import Retriever
 
 _DEPTH = 100
 _TOP = 20
-_RECALL_SHARES = (0.0, 0.15, 0.3, 0.5, 0.7, 1.0)
+_RECALL_SHARES = np.linspace(0, 1, 11)
 
 
 def recall_quality(model: FactorizationMachine, held: HeldOutLists, config: Config) -> float:
@@ -40,15 +40,14 @@ class RankerCheck:
         return self._quality([part.numpy() for part in scores])
 
     def choose_blend(self, ranker: Ranker) -> dict[str, float]:
-        """Set the ranker's share of the recall score to the best of a few."""
-        opinions = [ranker.opinions(query, found) for query, found in self._lists]
-        qualities = {}
+        """Set the ranker's share of the recall score by a parabola through a few, which evens out their noise."""
+        opinions, qualities = [ranker.opinions(query, found) for query, found in self._lists], []
         for share in _RECALL_SHARES:
             ranker.recall_share.fill_(share)
-            qualities[share] = self._quality([ranker.blend(part) for part in opinions])
-        best = max(qualities, key=qualities.__getitem__)
-        ranker.recall_share.fill_(best)
-        return {"recall_share": best, "validation": qualities[best]}
+            qualities.append(self._quality([ranker.blend(part) for part in opinions]))
+        best = np.polyval(np.polyfit(_RECALL_SHARES, qualities, deg=2), _RECALL_SHARES).argmax()
+        ranker.recall_share.fill_(_RECALL_SHARES[best])
+        return {"recall_share": _RECALL_SHARES[best], "validation": qualities[best]}
 
     def _quality(self, scores: list[Floats]) -> float:
         rescored = [found.rescored(part) for (_, found), part in zip(self._lists, scores, strict=True)]
@@ -82,6 +81,11 @@ def click_quality(model: ClickModel, held: HeldOutSlates) -> float:
 def calibrate(model: ClickModel, held: HeldOutSlates) -> None:
     fitted = fit_platt(_click_logits(model, held)[held.calibrating], held.clicked[held.calibrating])
     model.calibration.copy_(torch.from_numpy(fitted))
+
+
+def recentre(model: ClickModel, held: HeldOutSlates) -> None:
+    """For a model that has seen the slice, which can still tell it its shift, though not its scale."""
+    model.calibration[1] = fit_shift(_click_logits(model, held) * model.calibration[0].item(), held.clicked)
 
 
 @torch.inference_mode()

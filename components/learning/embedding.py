@@ -39,7 +39,7 @@ class Embedding(nn.Module):
             sums: Tensor = _Lookup.apply(self.weight, self, numbers, weights, groups)  # type: ignore[no-untyped-call]
         else:
             sums = self.look_up(numbers, weights, groups)
-        return sums.view(*shape, *sums.shape[2 if slot_fields is None else 1 :])
+        return sums.view((*shape, *sums.shape[2 if slot_fields is None else 1 :]))
 
     def look_up(self, numbers: Ints, weights: Floats, groups: Ints) -> Tensor:
         table = self.weight.detach().numpy()

@@ -23,7 +23,7 @@ class ItemFactors(nn.Module):
     def __init__(self, layout: Layout, width: int, pairs: bool = True) -> None:
         super().__init__()
         self._pairs, self._slot_fields = pairs, layout.slot_fields
-        self.latent = Embedding(layout.size, width, std=0.02, slot_scales=_slot_scales(layout))
+        self.latent = Embedding(layout.size, width, std=0.02, slot_scales=slot_scales(layout))
         self.linear = Embedding(layout.size, 1, std=0, slot_scales=2)
         # Starting from recent popularity leaves the ids to learn only what it misses.
         self.trend = nn.Parameter(torch.tensor([0.6 * name.startswith("clicks") for name in TRENDS]))
@@ -57,7 +57,7 @@ class UserFactors(nn.Module):
         self._table_starts = items * np.arange(len(fades), dtype=np.int32)[:, None]
         self.field_count = layout.field_count + len(fades)
         # At zero, a user or a click that training never met adds nothing.
-        self.latent = Embedding(layout.size, width, std=0, slot_scales=_slot_scales(layout))
+        self.latent = Embedding(layout.size, width, std=0, slot_scales=slot_scales(layout))
         self.histories = Embedding(items * len(fades), width, std=0)
 
     def fields(self, query: Query) -> Tensor:
@@ -83,6 +83,6 @@ def with_one(vectors: Tensor) -> Tensor:
     return F.pad(vectors, (1, 0), value=1.0)
 
 
-def _slot_scales(layout: Layout) -> Floats:
+def slot_scales(layout: Layout) -> Floats:
     """The id counts in full. The other fields share one such part, so that adding columns does not drown it."""
     return np.where(layout.slot_fields == 0, 1, max(len(layout.fields), 1) ** -0.5)

@@ -1,7 +1,7 @@
 """Platt scaling: a scale and a shift that turn logits into honest chances."""
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 from scipy.special import expit
 
 from recfunnel.components.arrays import Bools, Floats
@@ -21,3 +21,9 @@ def fit_platt(logits: Floats, clicked: Bools) -> Floats:
 
     best: Floats = minimize(loss_and_slope, _NO_CHANGE, jac=True, method="L-BFGS-B", bounds=[(0.1, 10), (None, None)]).x
     return best
+
+
+def fit_shift(logits: Floats, clicked: Bools) -> float:
+    """What to add to `logits` so that they predict as many clicks as there were."""
+    target = np.clip(clicked.mean(), 0.5 / len(clicked), 1 - 0.5 / len(clicked))
+    return float(brentq(lambda shift: expit(logits + shift).mean() - target, -100, 100))

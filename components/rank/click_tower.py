@@ -2,45 +2,65 @@
 
 import numpy as np
 import torch
+from scipy.special import expit, logit
 from torch import Tensor, nn
 
-from recfunnel.components.arrays import Floats, Ints, padded
+from recfunnel.components.arrays import Floats, Ints
 from recfunnel.components.features.crosses import ATTRIBUTE_DEPTH
-from recfunnel.components.features.fields import Bags
+from recfunnel.components.features.fields import Layout
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query
+from recfunnel.components.features.trends import TRENDS
 from recfunnel.components.learning.embedding import Embedding
+from recfunnel.components.learning.factors import slot_scales
 from recfunnel.components.learning.layers import mlp, tensor
 from recfunnel.components.rank.clicks import ClickModel, Rates
 
 _WIDTH = 1 + 16  # A bias, then a vector.
+_TASTE_WIDTH = 32
+_TASTE_WEIGHT = 4.0
 _HIDDEN = 64
+_CONTEXT_SCALE = 2.5
 
 
 class ClickTower(ClickModel):
-    """Biases, a dot product and a small network. It shares nothing with the relevance model, and it sees skips."""
+    """Biases + request · item + taste · item + MLP(request, rates). It shares nothing with the relevance model.
+
+    A user's taste is the sum of the items that they were shown, each weighted by how much its click or skip
+    surprised. The same table serves history and candidate, so that it learns from few impressions.
+    """
 
     def __init__(self, schema: Schema) -> None:
         super().__init__(schema)
-        self.users = Embedding(schema.requests.size, _WIDTH, std=0)
+        self.users = Embedding(schema.requests.size, _WIDTH, std=0, slot_scales=_request_scales(schema.requests))
         self.items = Embedding(schema.items.size, _WIDTH, std=0.03)
-        self.tastes = Embedding(schema.items.id_count, _WIDTH, std=0)
+        self.tastes = Embedding(schema.items.size, _TASTE_WIDTH, std=0.03, slot_scales=slot_scales(schema.items))
         self.about_user = nn.Linear(_WIDTH + self._user_inputs, _HIDDEN)
-        self.about_pair = nn.Linear(2 * _WIDTH + self._pair_inputs, _HIDDEN)
+        self.about_pair = nn.Linear(self._pair_inputs, _HIDDEN)
         self.head = nn.Sequential(nn.ReLU(), *mlp(_HIDDEN, _HIDDEN // 2, 1))
 
     def deviations(self, query: Query, items: Ints, rates: Rates) -> Tensor:
-        user, item = self.users.forward(query.fields), self.items.forward(query.catalog[items])
-        match = (user + self.tastes.forward(self._surprises(query, rates.own)))[:, None] * item
+        features = query.catalog[items]
+        user, item = self.users.forward(query.fields), self.items.forward(features)
+        wide = user[:, None, 0] + item[:, :, 0] + (user[:, None, 1:] * item[:, :, 1:]).sum(dim=2)
+        taste = (self._taste(query, rates.own)[:, None] * self.tastes.forward(features)).sum(dim=2)
         hidden = self.about_user(torch.cat([user, tensor(rates.about_user)], dim=1))[:, None]
-        hidden = hidden + self.about_pair(torch.cat([item, match, tensor(rates.about_pair)], dim=2))
-        deep: Tensor = self.head(hidden).squeeze(2)
-        return deep + user[:, None, 0] + item[:, :, 0] + match[:, :, 1:].sum(dim=2)
+        deep: Tensor = self.head(hidden + self.about_pair(tensor(rates.about_pair))).squeeze(2)
+        return wide + _TASTE_WEIGHT * taste + deep
 
-    def _surprises(self, query: Query, own_rates: Floats) -> Bags:
-        """The items shown before, each weighted by its click less the user's own rate."""
+    def _taste(self, query: Query, own_rates: Floats) -> Tensor:
         history = query.history
         rows, events = history.events(ATTRIBUTE_DEPTH)
-        lengths = np.bincount(rows, minlength=len(query))
-        weights = (history.clicked[events] - own_rates[rows]) / (self._spread * np.sqrt(lengths[rows] + 10))
-        return Bags(padded(history.items[events], lengths), padded(weights, lengths))
+        items, lengths = history.items[events], np.bincount(rows, minlength=len(query))
+        appeal = query.snapshot.trends[query.periods[rows], items, TRENDS.index("click_rate")]
+        surprises = history.clicked[events] - expit(logit(own_rates)[rows] + appeal)
+        weights = tensor(surprises / (self._spread * np.sqrt(lengths[rows] + 10)))
+        shown = self.tastes.forward(query.catalog[items]) * weights[:, None]
+        return torch.zeros(len(query), _TASTE_WIDTH).index_add(0, torch.from_numpy(rows), shown)
+
+
+def _request_scales(layout: Layout) -> Floats:
+    """The context says much about the chance of a click. A long profile says little, and mostly overfits."""
+    sides = np.array(["id", *(name.partition(".")[0] for name in layout.fields)])
+    profile_scale = max(np.count_nonzero(sides == "user"), 1) ** -0.5
+    return np.where(sides == "context", _CONTEXT_SCALE, profile_scale)[layout.slot_fields]

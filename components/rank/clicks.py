@@ -18,7 +18,7 @@ from recfunnel.components.features.trends import TRENDS
 from recfunnel.components.learning.embedding import Embedding
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import binary_cross_entropy
-from recfunnel.components.sampling.blur import blur
+from recfunnel.components.sampling.blur import hide_fields
 from recfunnel.components.sampling.samples import Samples, shuffled_batches
 from recfunnel.components.sampling.slates import ABSENT
 
@@ -94,7 +94,7 @@ class Impressions:
 
     @classmethod
     def of(cls, samples: Samples, batch: Ints, rng: Generator) -> "Impressions":
-        query = blur(samples.timeline.query(samples.slates.requests[batch]), rng)
+        query = hide_fields(samples.timeline.query(samples.slates.requests[batch]), rng)
         rows, outcomes = samples.slates.rows(batch), samples.timeline.outcomes
         return cls(query, rows, outcomes.items[rows], outcomes.clicked[rows], rows != ABSENT)
 

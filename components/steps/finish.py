@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from recfunnel.components.bundle import Bundle
-from recfunnel.components.evaluation import report
+from recfunnel.components.evaluation import report, validation
 from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.components.job import Job
 from recfunnel.components.learning.loop import Trainer
@@ -48,6 +48,7 @@ def refit(job: Job) -> None:
         epochs["clicks"] = max(epochs["clicks"], 2)
         clicks = ranker.restart_clicks(lab.schema)
         Trainer(clicks, config.clicks).repeat(lab.click_course(clicks), epochs["clicks"])
+        validation.recentre(clicks, lab.held_slates)
 
     recaller = lab.recaller(recall)
     lists = lab.label(recaller, ranker)

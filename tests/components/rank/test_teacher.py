@@ -5,7 +5,7 @@ from scipy.special import expit, logit
 
 from recfunnel.components.config.models import TeacherSettings
 from recfunnel.components.funnel import Funnel
-from recfunnel.components.rank.calibration import fit_platt
+from recfunnel.components.rank.calibration import fit_platt, fit_shift
 from recfunnel.components.rank.fm import FactorizationRanker
 from recfunnel.components.rank.ranker import Opinions, Ranker
 from recfunnel.components.rank.stream import ClickStream
@@ -39,6 +39,10 @@ def test_platt_scaling_undoes_a_known_distortion():
     np.testing.assert_allclose(fit_platt(2 * truth + 1, rng.random(len(truth)) < expit(truth)), [0.5, -0.5], atol=0.03)
 
 
+def test_a_shift_makes_predicted_clicks_equal_observed():
+    assert fit_shift(np.zeros(4), np.array([True, True, True, False])) == pytest.approx(np.log(3))
+
+
 @torch.inference_mode()
 def test_position_is_learned_but_cannot_change_a_served_score(bundle_folder):
     funnel = Funnel.load(bundle_folder)
@@ -60,7 +64,7 @@ def test_the_fm_ranker_is_the_full_formula(corpus):
     )
     for table in (model.users.latent, model.users.histories, model.user_weights, model.items.linear):
         table.weight.normal_(std=0.3)
-    query.fields.numbers[:, -1] = 0  # No click model sees the gap.
+    query.fields.numbers[:, [0, -1]] = 0  # No click model sees the id or the gap.
     features = query.catalog[items]
     fields = torch.cat([model.users.fields(query)[:, None].expand(-1, 2, -1, -1), model.items.fields(features)], dim=2)
     pairs = (fields @ fields.mT).triu(diagonal=1).sum(dim=(2, 3))
