@@ -62,5 +62,5 @@ class ClickTower(ClickModel):
 def _request_scales(layout: Layout) -> Floats:
     """The context says much about the chance of a click. A long profile says little, and mostly overfits."""
     sides = np.array(["id", *(name.partition(".")[0] for name in layout.fields)])
-    profile_scale = max(np.count_nonzero(sides == "user"), 1) ** -0.5
+    profile_scale = max(sides.tolist().count("user"), 1) ** -0.5
     return np.where(sides == "context", _CONTEXT_SCALE, profile_scale)[layout.slot_fields]
