@@ -7,9 +7,10 @@ import numpy as np
 
 from recfunnel.components.arrays import Ints, chunks, padded
 from recfunnel.components.candidates import Candidates, Channel
+from recfunnel.components.errors import UserError
 from recfunnel.components.features.snapshot import Query, Snapshot
-from recfunnel.components.features.vocabulary import Vocabulary
-from recfunnel.components.request import Ranking, Request
+from recfunnel.components.features.vocabulary import UNKNOWN, Vocabulary
+from recfunnel.components.request import Ranking, Request, require_text
 
 UNKNOWN_SCORE = -1e9
 _CHUNK_REQUESTS = 128
@@ -20,6 +21,8 @@ _SOURCES = [channel.name.lower() for channel in Channel]
 def choose_items(
     snapshot: Snapshot, requests: Sequence[Request], n: int, choose: Callable[[Query], Candidates]
 ) -> list[Ranking]:
+    if n < 1:
+        raise UserError(f"n must be at least 1, not {n}.")
     rankings = []
     for part in chunks(np.arange(len(requests)), _chunk_size(n)):
         chosen = choose(snapshot.query_for([requests[index] for index in part]))
@@ -45,11 +48,18 @@ def order_items(
     lengths = np.array([len(ids) for _, ids in zip(requests, item_ids, strict=True)], np.int64)
     rankings = {}
     for part in _parts_of_like_length(lengths):
-        numbers = snapshot.items.vocabulary.numbers(chain.from_iterable(item_ids[index] for index in part))
+        numbers = item_numbers(snapshot, list(chain.from_iterable(item_ids[index] for index in part)))
         scored = score(snapshot.query_for([requests[index] for index in part]), padded(numbers, lengths[part]))
         for index, scores in zip(part.tolist(), scored.scores, strict=True):
             rankings[index] = _ordered(item_ids[index], scores[: lengths[index]].tolist())
     return [rankings[index] for index in range(len(requests))]
+
+
+def item_numbers(snapshot: Snapshot, item_ids: Sequence[str]) -> Ints:
+    numbers = snapshot.items.vocabulary.numbers(item_ids)
+    for place in np.flatnonzero(numbers == UNKNOWN):
+        require_text(item_ids[place])
+    return numbers
 
 
 def _chunk_size(candidates: int) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from recfunnel.components.arrays import Ints
-from recfunnel.components.batching import as_rankings, choose_items, order_items
+from recfunnel.components.batching import as_rankings, choose_items, item_numbers, order_items
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.candidates import Candidates
 from recfunnel.components.config.serving import Exclude
@@ -64,13 +64,13 @@ class Funnel:
 
     def similar_items(self, item_id: str, n: int) -> Ranking:
         """The `n` other items most like this one. An unknown item has none."""
-        [item] = self._snapshot.items.vocabulary.numbers([item_id])
+        [item] = item_numbers(self._snapshot, [item_id])
         [ranking] = as_rankings(self._lookalikes.similar_items(item, n if item else 0), self._snapshot.items.vocabulary)
         return ranking
 
     def audience(self, item_id: str, n: int) -> dict[str, float]:
         """The `n` users most likely to want an item, best first, with their scores. An unknown item has none."""
-        [item] = self._snapshot.items.vocabulary.numbers([item_id])
+        [item] = item_numbers(self._snapshot, [item_id])
         users = self._lookalikes.audience(item, n if item else 0, self._settings.exclude)
         return dict(zip(self._snapshot.users.vocabulary.ids(users.items[0]), users.scores[0].tolist(), strict=True))
 

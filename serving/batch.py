@@ -55,7 +55,4 @@ def _context_columns(funnel: Funnel, table: pl.DataFrame) -> list[str]:
 def _requests(funnel: Funnel, table: pl.DataFrame, at: str | float | None) -> list[Request]:
     moment = None if at is None else parse_time(at)
     names = _context_columns(funnel, table)
-    return [
-        Request(row[USER], {name: row[name] for name in names if row[name] is not None}, moment)
-        for row in table.iter_rows(named=True)
-    ]
+    return [Request(row[USER], {name: row[name] for name in names}, moment) for row in table.iter_rows(named=True)]

@@ -35,7 +35,7 @@ def build(bundle: Path, model_version: int, tag: str, home: Path) -> None:
         "name": name,
         "labels": {"model_version": str(model_version)},
         "args": {"bundle": "bundle", "model_version": model_version},
-        "python": {"packages": requirements(), "lock_packages": False},
+        "python": {"packages": requirements("starlette"), "lock_packages": False},
     }
     shutil.rmtree(_folder(tag, home), ignore_errors=True)  # What a killed build left.
     with tempfile.TemporaryDirectory() as context:

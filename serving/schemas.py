@@ -8,7 +8,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.data.times import parse_time
-from recfunnel.components.data.values import spell_category
 from recfunnel.components.request import Request
 
 Timestamp = Annotated[float, BeforeValidator(lambda value: parse_time(str(value)), json_schema_input_type=float | str)]
@@ -23,8 +22,7 @@ class Body(BaseModel):
     dry_run: bool = Field(False, description="Marks a request whose result no one is shown.")
 
     def to_request(self) -> Request:
-        context = {name: spell_category(value) for name, value in self.context.items() if value is not None}
-        return Request(self.user_id, context, time.time() if self.timestamp is None else self.timestamp)
+        return Request(self.user_id, self.context, time.time() if self.timestamp is None else self.timestamp)
 
 
 class RecommendBody(Body):

@@ -1,6 +1,7 @@
 """The entry service: the only one that listens."""
 
 import bentoml
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from recfunnel.components.request import Ranking
 from recfunnel.serving.access import AccessGuard
@@ -16,6 +17,8 @@ from recfunnel.serving.schemas import (
     User,
     UserList,
 )
+
+_MAX_BODY_BYTES = 4 * 2**20
 
 
 @bentoml.service(http={"host": "127.0.0.1"}, envs=[{"name": "BENTOML_DO_NOT_TRACK", "value": "True"}])
@@ -68,5 +71,9 @@ class Recommender:
         return ItemList(model_version=self.model_version, items=items)
 
 
-for middleware in (AccessGuard, JsonBodies):
-    Recommender.add_asgi_middleware(middleware)  # type: ignore[attr-defined]  # mypy ignores the decorator
+for middleware, options in [
+    (AccessGuard, {}),
+    (RequestBodyLimitMiddleware, {"max_body_size": _MAX_BODY_BYTES}),
+    (JsonBodies, {}),
+]:
+    Recommender.add_asgi_middleware(middleware, **options)  # type: ignore[attr-defined]  # mypy ignores the decorator

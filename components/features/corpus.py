@@ -1,6 +1,6 @@
 """The log twice: whole, and without the last slice, on which the models are judged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -43,6 +43,8 @@ class Corpus:
         item_table, listed_items = with_every_id(dataset.items, events[columns.ITEM])
         schema = Schema.fit(config, past, user_table, item_table)
         users = Entities.encode("user", user_table, listed_users, schema.requests)
+        # Names and addresses have no use here, and would travel with every bundle.
+        users = replace(users, table=user_table.select(columns.USER))
         items = Entities.encode("item", item_table, listed_items, schema.items)
         whole = Timeline.build(events, schema, users, items)
         held_out = np.flatnonzero(held[whole.requests.first_events])

@@ -9,6 +9,7 @@ import numpy as np
 
 from recfunnel.components import columns
 from recfunnel.components.arrays import Floats, Ints, map_array
+from recfunnel.components.data.values import spell_category
 from recfunnel.components.features.crosses import Crosses, cross
 from recfunnel.components.features.entities import Entities
 from recfunnel.components.features.fields import Bags, Values
@@ -51,9 +52,11 @@ class Snapshot:
         return self.query_at_end(users, np.full(len(users), self.end))
 
     def _encode_context(self, requests: Sequence[Request]) -> Bags:
-        values = {
-            columns.context(name): [request.context.get(name) for request in requests] for name in self.schema.context
-        }
+        def spelled(name: str) -> list[str | None]:
+            given = (request.context.get(name) for request in requests)
+            return [None if value is None else spell_category(value) for value in given]
+
+        values = {columns.context(name): spelled(name) for name in self.schema.context}
         return self.schema.requests.encode(values, len(requests))
 
     def present(self) -> Self:

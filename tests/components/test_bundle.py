@@ -20,6 +20,10 @@ def test_a_bundle_answers_the_same_after_another_round_trip(funnel, copy, tmp_pa
     assert Funnel.load(tmp_path / "again").recommend(requests, 10) == funnel.recommend(requests, 10)
 
 
+def test_a_bundle_holds_no_column_of_the_users_file_but_the_id(funnel):
+    assert funnel.bundle.snapshot.users.table.columns == ["user_id"]
+
+
 def test_a_bundle_holds_no_pickle(bundle_folder):
     suffixes = {path.suffix for path in bundle_folder.rglob("*") if path.is_file()}
     assert suffixes == {".json", ".npy", ".parquet", ".safetensors", ".faiss"}

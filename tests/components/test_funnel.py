@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recfunnel.components.columns import CLICKED, ITEM, USER
+from recfunnel.components.errors import UserError
 from recfunnel.components.request import Request
 
 YEAR = 365 * 86_400
@@ -55,6 +56,27 @@ def test_given_items_all_come_back_with_scores_of_their_own_and_unknown_ones_las
     assert dict(zip(together.item_ids, together.scores, strict=True)) == pytest.approx(expected, abs=1e-4)
     is_unknown = [item in ("new", "007") for item in together.item_ids]
     assert is_unknown == sorted(is_unknown)
+
+
+def test_a_context_value_counts_however_it_is_spelled(funnel):
+    plain, spaced, absent = funnel.recommend(
+        [Request(None, {"device": name}) for name in ("mobile", " mobile ", None)], 5
+    )
+    assert spaced.scores == pytest.approx(plain.scores)
+    assert absent.scores != pytest.approx(plain.scores)
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda funnel: funnel.recommend([Request(7)], 5),
+        lambda funnel: funnel.rank([Request()], [["i0001", 7]]),
+        lambda funnel: funnel.similar_items(7, 5),
+    ],
+)
+def test_a_number_is_not_taken_for_an_unknown_id(funnel, ask):
+    with pytest.raises(UserError, match="give '7'"):
+        ask(funnel)
 
 
 def true_click_rate(shop, users, lists):

@@ -105,6 +105,12 @@ def test_a_bad_request_names_the_field(service, route, body, field):
     assert {fault["loc"][0] for fault in response.json()["detail"]} == {field}
 
 
+@pytest.mark.parametrize("announced", [True, False])
+def test_a_huge_body_is_refused(service, announced):
+    body = b'{"user_id": "%s"}' % (b"u" * 5_000_000)
+    assert service.post("/recommend", content=body if announced else iter([body])).status_code == 413
+
+
 def test_broken_json_is_a_bad_request(service):
     assert service.post("/recommend", content=b"{\xff").status_code == 400
 
