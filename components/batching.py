@@ -57,7 +57,7 @@ def order_items(
 
 def item_numbers(snapshot: Snapshot, item_ids: Sequence[str]) -> Ints:
     numbers = snapshot.items.vocabulary.numbers(item_ids)
-    for place in np.flatnonzero(numbers == UNKNOWN):
+    for place in np.flatnonzero(numbers == UNKNOWN).tolist():
         require_text(item_ids[place])
     return numbers
 
