@@ -23,7 +23,7 @@ import numpy as np
 import polars as pl
 import torch
 
-from benchmarks.common import print_table, with_settings
+from benchmarks.common import print_table
 from recfunnel.components import steps
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.config import load_config
@@ -138,7 +138,7 @@ def measure(job: Job, changed: tuple[Step, ...]) -> dict[str, float]:
 
 def run(task: Path, seed: int, only: str) -> list[dict[str, Any]]:
     torch.set_num_threads(1)
-    config = with_settings(load_config(task / "recfunnel.toml"), {"training": {"seed": seed}})
+    config = load_config(task / "recfunnel.toml").updated(training={"seed": seed})
     with tempfile.TemporaryDirectory() as scratch:
         default = Job(Path(scratch, "default"), config, report=lambda *_: None)
         load_dataset(config, task).save(default.dataset_folder)
@@ -155,9 +155,9 @@ def run(task: Path, seed: int, only: str) -> list[dict[str, Any]]:
 
 def _job_for(method: Method, default: Job) -> Job | None:
     """None where the method does not apply to the task."""
-    config = with_settings(default.config, method.settings)
+    config = default.config.updated(**method.settings)
     if config.sampling.same_field and config.items and config.items.lists:
-        config = with_settings(config, {"sampling": {"same_field": config.items.lists[0]}})
+        config = config.updated(sampling={"same_field": config.items.lists[0]})
     try:
         check_needs(config, default.corpus().whole)
     except UserError:

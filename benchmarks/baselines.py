@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from benchmarks.common import print_table, train
+from benchmarks.common import print_table
 from recfunnel.components import columns
 from recfunnel.components.arrays import Floats, Ints, padded
 from recfunnel.components.config import load_config
@@ -25,6 +25,7 @@ from recfunnel.components.features.snapshot import Query
 from recfunnel.components.features.vocabulary import Vocabulary
 from recfunnel.components.funnel import Funnel
 from recfunnel.components.request import Request
+from recfunnel.components.steps import run_all
 
 N = 20
 
@@ -54,7 +55,7 @@ def baselines(query: Query) -> Iterator[tuple[str, Floats]]:
 
 def measure(task: Path, folder: Path) -> dict[str, str]:
     config, truth = load_config(task / "recfunnel.toml"), pl.read_csv(task / "truth/top.csv", infer_schema=False)
-    funnel = Funnel.load(train(load_dataset(config, task), config, folder))
+    funnel = Funnel.load(run_all(load_dataset(config, task), config, folder))
     snapshot, exclude = funnel.bundle.snapshot, config.serving.exclude
     user_ids = truth[columns.USER].unique(maintain_order=True).to_list()
     query, users = snapshot.query_for([Request(user) for user in user_ids]), Vocabulary(user_ids)

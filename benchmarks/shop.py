@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import print_table, train, with_settings
+from benchmarks.common import print_table
 from recfunnel.components.candidates import Candidates
 from recfunnel.components.evaluation.report import most_popular
 from recfunnel.components.features.trends import log_clicks
 from recfunnel.components.funnel import Funnel
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.simulator import Shop
+from recfunnel.components.steps import run_all
 
 N = 10
 BLENDS = [{"click_weight": weight} for weight in (0, 0.5, 1, 2, 4, 8)] + [{"popularity_penalty": 0.5}]
@@ -27,7 +28,7 @@ BLENDS = [{"click_weight": weight} for weight in (0, 0.5, 1, 2, 4, 8)] + [{"popu
 def measure(seed: int, folder: Path) -> dict[str, tuple[float, float]]:
     """The true click rate and the share of the catalogue that is used."""
     shop = Shop(seed)
-    funnel = Funnel.load(train(shop.dataset(), shop.config(), folder))
+    funnel = Funnel.load(run_all(shop.dataset(), shop.config(), folder))
     bundle, exclude = funnel.bundle, funnel.bundle.config.serving.exclude
     snapshot, history = bundle.snapshot, bundle.snapshot.histories
     users = np.flatnonzero(history.ends > history.starts)
@@ -35,7 +36,7 @@ def measure(seed: int, folder: Path) -> dict[str, tuple[float, float]]:
 
     def reblended(blend: dict[str, float]) -> Candidates:
         """Over all of recall's candidates, since the student learned the default blend."""
-        ranker = Ranker(snapshot.schema, with_settings(bundle.config, {"blend": blend})).eval()
+        ranker = Ranker(snapshot.schema, bundle.config.updated(blend=blend)).eval()
         ranker.load_state_dict(bundle.ranker.state_dict())
         return ranker.score(query, bundle.recaller.retrieve(query, 300)).best(N)
 

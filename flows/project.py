@@ -36,6 +36,11 @@ class Project:
     def bentoml_home(self) -> Path:
         return Path(os.environ.get("BENTOML_HOME") or self.state / "bentoml").expanduser().absolute()
 
+    @property
+    def log_url(self) -> str:
+        url = self.config.log.url
+        return url.get_secret_value() if url else f"sqlite:///{self.folder('log') / 'events.db'}"
+
     def folder(self, name: str) -> Path:
         """A folder of the state, made on first use."""
         (self.state / name).mkdir(parents=True, exist_ok=True)

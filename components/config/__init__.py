@@ -1,12 +1,17 @@
 """`recfunnel.toml` as typed settings."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, Self
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from recfunnel.components.config.gates import DriftSettings, GateSettings
+from recfunnel.components.config.log import LogSettings
 from recfunnel.components.config.models import ModelSettings
+from recfunnel.components.config.schedules import ScheduleSettings
 from recfunnel.components.config.serving import ChannelSettings, ServingSettings
 from recfunnel.components.config.sources import CheckSettings, EventsSource, TableSource
 from recfunnel.components.errors import UserError
@@ -21,6 +26,17 @@ class Config(ModelSettings):
     checks: CheckSettings = CheckSettings()
     serving: ServingSettings = ServingSettings()
     channels: ChannelSettings = ChannelSettings()
+    log: LogSettings = LogSettings()
+    drift: DriftSettings = DriftSettings()
+    gates: GateSettings = GateSettings()
+    schedules: ScheduleSettings = ScheduleSettings()
+
+    def updated(self, **sections: Mapping[str, Any]) -> Self:
+        """With the given settings of each section replaced, and checked again."""
+        settings = self.model_dump()
+        return self.model_validate(
+            settings | {name: {**(settings[name] or {}), **new} for name, new in sections.items()}
+        )
 
 
 def load_config(path: Path) -> Config:

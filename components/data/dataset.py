@@ -19,11 +19,14 @@ class Dataset:
 
     `users` and `items` have one row for each USER or ITEM. Their numeric columns are Float64, their lists
     are List(String), and all others are text. A missing value is null.
+
+    What the event log received after the wall-clock time `read_at` is not in the tables.
     """
 
     events: pl.DataFrame
     users: pl.DataFrame | None = None
     items: pl.DataFrame | None = None
+    read_at: float = 0.0
 
     def fingerprint(self) -> str:
         """A digest of the content, whatever files it came from."""
@@ -39,10 +42,12 @@ class Dataset:
         folder.mkdir(parents=True, exist_ok=True)
         for name, table in self._tables().items():
             table.write_parquet(folder / f"{name}.parquet")
+        (folder / "read_at").write_text(repr(self.read_at))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(**{path.stem: pl.read_parquet(path) for path in folder.glob("*.parquet")})
+        tables = {path.stem: pl.read_parquet(path) for path in folder.glob("*.parquet")}
+        return cls(**tables, read_at=float((folder / "read_at").read_text()))
 
     def _tables(self) -> dict[str, pl.DataFrame]:
-        return {name: table for name, table in vars(self).items() if table is not None}
+        return {name: table for name, table in vars(self).items() if isinstance(table, pl.DataFrame)}

@@ -46,7 +46,7 @@ class Corpus:
         # Names and addresses have no use here, and would travel with every bundle.
         users = replace(users, table=user_table.select(columns.USER))
         items = Entities.encode("item", item_table, listed_items, schema.items)
-        whole = Timeline.build(events, schema, users, items)
+        whole = Timeline.build(events, schema, users, items, dataset.read_at)
         held_out = np.flatnonzero(held[whole.requests.first_events])
         return cls(Timeline.build(past, schema, users, items), whole, held_out)
 

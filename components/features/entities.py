@@ -33,14 +33,14 @@ class Entities:
 
     @classmethod
     def encode(cls, side: str, table: pl.DataFrame, listed_count: int, layout: Layout) -> Self:
-        """The first `listed_count` rows of `table` are the listed ones."""
+        """The first `listed_count` rows of `table` are the listed ones. An id that `layout` lacks has no feature."""
         values = {
             name: [None, *table[name.removeprefix(f"{side}.")].to_list()]
             for name in layout.fields
             if name.startswith(f"{side}.")
         }
         numbers = np.arange(len(table) + 1)
-        features = Bags.join([Bags.of(numbers), layout.encode(values, len(numbers))])
+        features = Bags.join([Bags.of(numbers * (numbers < layout.id_count)), layout.encode(values, len(numbers))])
         return cls(table, features, listed=(numbers > 0) & (numbers <= listed_count))
 
     def save(self, folder: Path) -> None:

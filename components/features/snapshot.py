@@ -20,7 +20,10 @@ from recfunnel.components.request import Request
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`histories` has a row for each user number. `trends` is [periods, items, TRENDS], the present last."""
+    """`histories` has a row for each user number. `trends` is [periods, items, TRENDS], the present last.
+
+    What the event log received after the wall-clock time `read_at` is news to it.
+    """
 
     schema: Schema
     users: Entities
@@ -28,6 +31,7 @@ class Snapshot:
     histories: History
     trends: Floats
     end: float
+    read_at: float = 0.0
 
     def query(self, users: Ints, now: Floats, context: Bags, history: History, periods: Ints) -> "Query":
         """The one place where a request's features are made, for training and for serving."""
@@ -68,7 +72,7 @@ class Snapshot:
         self.items.save(folder / "items")
         self.histories.save(folder / "histories")
         np.save(folder / "trends.npy", self.trends)
-        np.save(folder / "end.npy", self.end)
+        np.save(folder / "times.npy", [self.end, self.read_at])
         (folder / "schema.json").write_text(self.schema.model_dump_json(), encoding="utf-8")
 
     @classmethod
@@ -79,7 +83,7 @@ class Snapshot:
             Entities.load(folder / "items"),
             History.load(folder / "histories"),
             map_array(folder / "trends.npy"),
-            float(np.load(folder / "end.npy")),
+            *np.load(folder / "times.npy").tolist(),
         )
 
 

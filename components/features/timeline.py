@@ -52,7 +52,9 @@ class Timeline:
     outcomes: Outcomes
 
     @classmethod
-    def build(cls, events: pl.DataFrame, schema: Schema, users: Entities, items: Entities) -> Self:
+    def build(
+        cls, events: pl.DataFrame, schema: Schema, users: Entities, items: Entities, read_at: float = 0.0
+    ) -> Self:
         user_numbers = users.vocabulary.numbers(events[columns.USER].to_list())
         item_numbers = items.vocabulary.numbers(events[columns.ITEM].to_list())
         times, clicked = events[columns.TIME].to_numpy(), events[columns.CLICKED].to_numpy()
@@ -61,7 +63,7 @@ class Timeline:
         bounds = offsets_of(user_numbers, len(users))
         histories = History(item_numbers[by_user], times[by_user], clicked[by_user], bounds[:-1], bounds[1:])
         trends = schema.clock.trends(item_numbers, clicked, len(items))
-        snapshot = Snapshot(schema, users, items, histories, trends, end=float(times[-1]))
+        snapshot = Snapshot(schema, users, items, histories, trends, float(times[-1]), read_at)
 
         # Rows of one request that differ in context are asked apart, but at the same moment.
         context_names = [columns.context(name) for name in schema.context]

@@ -69,7 +69,7 @@ class UserFactors(nn.Module):
         return self.latent.forward(query.fields) + self._history(query).sum(dim=1)
 
     def _history(self, query: Query) -> Tensor:
-        items = query.history.recent_clicks.items[:, None]
+        items = query.catalog.numbers[query.history.recent_clicks.items, 0][:, None]  # 0 if newer than training
         present = items > 0
         if self.training:
             present &= torch.rand(items.shape).numpy() >= _HISTORY_DROPOUT

@@ -1,5 +1,9 @@
 """The steps of training, in order. Each reads what earlier ones left in the job's folder."""
 
+from pathlib import Path
+
+from recfunnel.components.config import Config
+from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.job import Job, Reporter
 from recfunnel.components.steps.finish import evaluate, refit, write_bundle
 from recfunnel.components.steps.mining import mine_negatives
@@ -19,6 +23,16 @@ IN_ORDER = (
     write_bundle,
 )
 
+
+def run_all(dataset: Dataset, config: Config, folder: Path, report: Reporter = lambda *_: None) -> Path:
+    """Train without the flow, and return the bundle's folder."""
+    job = Job(folder, config, report)
+    dataset.save(job.dataset_folder)
+    for step in IN_ORDER[:-1]:
+        step(job)
+    return write_bundle(job)
+
+
 __all__ = [
     "IN_ORDER",
     "Job",
@@ -29,6 +43,7 @@ __all__ = [
     "evaluate",
     "mine_negatives",
     "refit",
+    "run_all",
     "train_recall",
     "train_teacher",
     "write_bundle",

@@ -1,7 +1,10 @@
 """recfunnel turns a click log into a served three-stage recommender."""
 
 from recfunnel import telemetry
-from recfunnel.api import load, promote, rollback, status, train, tune, validate
+from recfunnel.api.answers import load
+from recfunnel.api.data import validate
+from recfunnel.api.releases import promote, rollback, status
+from recfunnel.api.training import train, tune
 from recfunnel.components.errors import UserError
 from recfunnel.components.request import Ranking, Request
 

@@ -4,7 +4,7 @@ import socket
 import polars as pl
 import pytest
 
-from recfunnel.api import open_registry
+from recfunnel.api.opening import open_registry
 
 PLATFORMS = {"prefect", "bentoml", "great_expectations"}
 

@@ -2,12 +2,12 @@ import pytest
 
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.funnel import Funnel
-from tests.components.training import train, with_settings
+from recfunnel.components.steps import run_all
 
 
 @pytest.fixture(scope="session")
 def shop_config(small_shop):
-    return with_settings(small_shop.config(), serving={"recall_candidates": 100, "prerank_candidates": 30})
+    return small_shop.config().updated(serving={"recall_candidates": 100, "prerank_candidates": 30})
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +17,7 @@ def corpus(small_shop, shop_config):
 
 @pytest.fixture(scope="session")
 def bundle_folder(small_shop, shop_config, tmp_path_factory):
-    return train(small_shop.dataset(), shop_config, tmp_path_factory.mktemp("job"))
+    return run_all(small_shop.dataset(), shop_config, tmp_path_factory.mktemp("job"))
 
 
 @pytest.fixture(scope="session")

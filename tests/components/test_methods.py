@@ -11,7 +11,8 @@ from recfunnel.components.errors import UserError
 from recfunnel.components.funnel import Funnel
 from recfunnel.components.request import Request
 from recfunnel.components.simulator import Shop
-from tests.components.training import BARE, train, with_settings
+from recfunnel.components.steps import run_all
+from tests.components.training import BARE
 
 METHODS = {
     "default": {},
@@ -48,8 +49,7 @@ METHODS = {
     "D3 hinge": {"distillation": {"method": "pairs", "pair_loss": "hinge"}},
 }
 SHOP = Shop(users=250, items=80)
-QUICK = with_settings(
-    SHOP.config(),
+QUICK = SHOP.config().updated(
     events={"dwell": "dwell", "score": "score"},
     serving={"recall_candidates": 40, "prerank_candidates": 15},
     recall={"max_epochs": 3, "width": 16},
@@ -84,7 +84,7 @@ def data():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_the_contract(data, tmp_path, method):
-    funnel = Funnel.load(train(data, with_settings(QUICK, **METHODS[method]), tmp_path))
+    funnel = Funnel.load(run_all(data, QUICK.updated(**METHODS[method]), tmp_path))
     users, items = (
         data.events[columns.USER].unique(maintain_order=True).to_list(),
         data.items[columns.ITEM].to_list(),
@@ -123,7 +123,7 @@ def test_the_contract(data, tmp_path, method):
     ],
 )
 def test_a_method_that_the_data_cannot_feed_is_refused_before_training(data, tmp_path, settings, need):
-    job = steps.Job(tmp_path, with_settings(BARE, **settings), lambda *_: None)
+    job = steps.Job(tmp_path, BARE.updated(**settings), lambda *_: None)
     clicks = data.events.filter(columns.CLICKED).select(columns.USER, columns.ITEM, columns.TIME, columns.CLICKED)
     replace(data, events=clicks).save(job.dataset_folder)
     with pytest.raises(UserError, match=need):

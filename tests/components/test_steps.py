@@ -12,11 +12,12 @@ from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation import validation
 from recfunnel.components.funnel import Funnel
 from recfunnel.components.request import Request
-from tests.components.training import BARE, events_of, train, with_settings
+from recfunnel.components.steps import run_all
+from tests.components.training import BARE, events_of
 
 HOUR = 3600
 ITEMS = [str(item) for item in range(60)]
-QUICK = with_settings(BARE, recall={"max_epochs": 2}, teacher={"max_epochs": 2}, mining={"rounds": 1})
+QUICK = BARE.updated(recall={"max_epochs": 2}, teacher={"max_epochs": 2}, mining={"rounds": 1})
 
 
 def walks(users=200, length=8):
@@ -34,7 +35,7 @@ def walks(users=200, length=8):
 @pytest.fixture(scope="module")
 def walked(tmp_path_factory):
     reports = []
-    folder = train(walks()[0], QUICK, tmp_path_factory.mktemp("walks"), lambda *report: reports.append(report))
+    folder = run_all(walks()[0], QUICK, tmp_path_factory.mktemp("walks"), lambda *report: reports.append(report))
     return folder, reports
 
 
@@ -57,8 +58,8 @@ def test_the_same_seed_gives_the_same_bundle_and_another_seed_another(walked, tm
     def manifest(folder):
         return (folder / "manifest.json").read_text()
 
-    assert manifest(train(walks()[0], QUICK, tmp_path / "same")) == manifest(walked[0])
-    other = train(walks()[0], with_settings(QUICK, training={"seed": 1}), tmp_path / "other")
+    assert manifest(run_all(walks()[0], QUICK, tmp_path / "same")) == manifest(walked[0])
+    other = run_all(walks()[0], QUICK.updated(training={"seed": 1}), tmp_path / "other")
     assert (other / "ranker.safetensors").read_bytes() != (walked[0] / "ranker.safetensors").read_bytes()
 
 
@@ -66,7 +67,7 @@ def test_the_same_seed_gives_the_same_bundle_and_another_seed_another(walked, tm
 def test_a_mining_round_is_kept_only_if_validation_improves(walked, tmp_path, monkeypatch, qualities, rounds_kept):
     folder = shutil.copytree(walked[0].parent, tmp_path / "job")
     job, scores = (
-        steps.Job(folder, with_settings(QUICK, mining={"rounds": 5}), lambda *_: None),
+        steps.Job(folder, QUICK.updated(mining={"rounds": 5}), lambda *_: None),
         iter(qualities),
     )
     monkeypatch.setattr(validation, "recall_quality", lambda *_: next(scores))
@@ -84,8 +85,8 @@ def test_the_click_tower_finds_a_planted_affinity_and_its_true_rates(tmp_path):
         events_of(list(zip(users.tolist(), items.tolist(), range(0, 60 * count, 60), clicked.tolist(), strict=True))),
         users=pl.DataFrame({columns.USER: range(2002), "side": np.arange(2002) % 2}).cast(pl.String),
     )
-    config = with_settings(QUICK, users={"path": "users.csv", "categorical": ["side"]}, mining={"rounds": 0})
-    [ranking] = Funnel.load(train(dataset, config, tmp_path)).rank([Request("2001")], [ITEMS])
+    config = QUICK.updated(users={"path": "users.csv", "categorical": ["side"]}, mining={"rounds": 0})
+    [ranking] = Funnel.load(run_all(dataset, config, tmp_path)).rank([Request("2001")], [ITEMS])
     assert {int(item) % 2 for item in ranking.item_ids[:30]} == {1}
     assert np.mean(ranking.scores[:30]) == pytest.approx(0.6, abs=0.07)
     assert np.mean(ranking.scores[30:]) == pytest.approx(0.1, abs=0.04)
@@ -107,8 +108,8 @@ def habits():
 
 def test_things_bought_again_get_past_a_narrow_pre_rank_unless_they_are_unlisted(habits, tmp_path):
     dataset, own = habits
-    config = with_settings(BARE, items={"path": "items.csv"}, serving={"exclude": "none", "prerank_candidates": 1})
-    rankings = Funnel.load(train(dataset, config, tmp_path)).recommend([Request(user) for user in own], 3)
+    config = BARE.updated(items={"path": "items.csv"}, serving={"exclude": "none", "prerank_candidates": 1})
+    rankings = Funnel.load(run_all(dataset, config, tmp_path)).recommend([Request(user) for user in own], 3)
     for items, ranking in zip(own.values(), rankings, strict=True):
         listed = set(items) - {"0"}
         assert set(ranking.item_ids[: len(listed)]) == listed
@@ -118,4 +119,4 @@ def test_things_bought_again_get_past_a_narrow_pre_rank_unless_they_are_unlisted
 
 def test_a_log_of_nothing_but_repeats_names_the_setting_it_needs(habits, tmp_path):
     with pytest.raises(UserError, match='exclude = "none"'):
-        train(habits[0], QUICK, tmp_path)
+        run_all(habits[0], QUICK, tmp_path)

@@ -5,7 +5,7 @@ import pytest
 
 import recfunnel
 from recfunnel import UserError
-from recfunnel.api import open_registry
+from recfunnel.api.opening import open_registry
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import recfunnel
-from recfunnel.api import open_registry
+from recfunnel.api.opening import open_registry
 from tests.projects import finish
 
 STEPS = [

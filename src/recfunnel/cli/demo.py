@@ -5,8 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from recfunnel import api
+from recfunnel.api import training
+from recfunnel.api.opening import open_registry
 from recfunnel.cli import display
+from recfunnel.cli.commands.training import show_next_steps, show_outcome
 from recfunnel.cli.console import stdout
 from recfunnel.components.columns import CLICKED, ITEM, USER
 from recfunnel.components.errors import UserError
@@ -23,10 +25,10 @@ def run_demo(folder: Path) -> None:
     logger.info("Writing a simulated shop to %s", folder)
     shop = Shop()
     config = shop.write_project(folder)
-    outcome = api.train(config)
-    display.outcome(outcome)
+    outcome = training.train(config)
+    show_outcome(outcome)
     _show_recommendations(shop, config)
-    display.next_steps(outcome, config)
+    show_next_steps(outcome, config)
 
 
 def _claim(folder: Path) -> None:
@@ -44,7 +46,7 @@ def _show_recommendations(shop: Shop, config: Path) -> None:
     titles = dict(shop.catalogue.table.select(ITEM, "title").iter_rows())
     clicks = shop.dataset().events.filter(CLICKED)
     regulars = clicks.group_by(USER, maintain_order=True).agg(ITEM).filter(pl.col(ITEM).list.len() >= _ITEMS)
-    with running_service(api.open_registry(config)) as service:
+    with running_service(open_registry(config)) as service:
         stdout.print(f"\nFrom {service.base_url}/recommend, for simulated shoppers:", style="bold")
         for user_id, clicked in regulars.head(_SHOPPERS).iter_rows():
             body = {"user_id": user_id, "n": _ITEMS, "timestamp": shop.end, "dry_run": True}

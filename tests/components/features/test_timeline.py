@@ -8,11 +8,11 @@ from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.timeline import Timeline, request_starts
 from recfunnel.components.request import Request
-from tests.components.training import BARE, events_of, with_settings
+from tests.components.training import BARE, events_of
 
 DEVICE = columns.context("device")
 USERS, ITEMS = list("abc"), list("12345")
-CONFIG = with_settings(BARE, events={"context": ["device"]}, items={"path": "items.csv", "lists": ["tags"]})
+CONFIG = BARE.updated(events={"context": ["device"]}, items={"path": "items.csv", "lists": ["tags"]})
 CATALOG = pl.DataFrame({columns.ITEM: ITEMS, "tags": [["x"], ["x", "y"], ["y"], None, ["x"]]})
 FITTED = Corpus.build(
     Dataset(

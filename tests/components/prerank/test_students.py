@@ -16,7 +16,6 @@ from recfunnel.components.prerank.tower import Tower
 from recfunnel.components.rank.click_tower import ClickTower
 from recfunnel.components.rank.clicks import ClickCourse
 from recfunnel.components.sampling.samples import Samples
-from tests.components.training import with_settings
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +42,7 @@ def test_the_folded_dot_product_is_the_weighted_sum_of_the_channels(funnel, aske
 @pytest.mark.parametrize("settings", [{}, {"gate": "relu"}, {"fusion": "project"}, {"top": "mlp"}, {"method": "cold"}])
 def test_an_untrained_student_has_recalls_scores(funnel, asked, settings):
     bundle = funnel.bundle
-    student = new_student(bundle.snapshot.schema, with_settings(bundle.config, student=settings)).eval()
+    student = new_student(bundle.snapshot.schema, bundle.config.updated(student=settings)).eval()
     student.start_from(bundle.recaller.retriever.model)
     scores = student.score(*asked, catalog_vectors(student, bundle.snapshot)).scores
     np.testing.assert_allclose(scores, asked[1].scores, atol=1e-4)
@@ -75,7 +74,7 @@ def test_attention_mixes_channels_by_a_softmax_of_all_of_them():
 
 
 def test_cold_keeps_the_fields_that_its_scout_weighs_most_and_serves_in_16_bits(funnel, asked):
-    snapshot, config = funnel.bundle.snapshot, with_settings(funnel.bundle.config, student={"cold_fields": 3})
+    snapshot, config = funnel.bundle.snapshot, funnel.bundle.config.updated(student={"cold_fields": 3})
     scout, student = Cold(snapshot.schema, config, scout=True), Cold(snapshot.schema, config)
     best = [1, scout.users.field_count, len(scout.kept) - 1]
     scout.gate.layers[-1].bias.data[best] = 1

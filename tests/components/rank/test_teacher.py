@@ -12,7 +12,6 @@ from recfunnel.components.rank.stream import ClickStream
 from recfunnel.components.rank.teacher import Teacher
 from recfunnel.components.request import Request
 from recfunnel.components.sampling.samples import Samples
-from tests.components.training import with_settings
 
 
 @pytest.mark.parametrize("layers", [1, 2])
@@ -75,6 +74,6 @@ def test_the_fm_ranker_is_the_full_formula(corpus):
 
 def test_the_popularity_penalty_takes_its_share_of_log_clicks(corpus, shop_config):
     opinions = Opinions(*np.array([[4.0], [2.0], [-1.0], [3.0]]))
-    ranker = Ranker(corpus.schema, with_settings(shop_config, blend={"popularity_penalty": 0.5, "click_weight": 2}))
+    ranker = Ranker(corpus.schema, shop_config.updated(blend={"popularity_penalty": 0.5, "click_weight": 2}))
     ranker.recall_share.fill_(0.25)
     assert ranker.blend(opinions) == 0.75 * 4 + 0.25 * 2 - 0.5 * 3 + 2 * -1

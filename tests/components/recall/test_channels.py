@@ -13,7 +13,6 @@ from recfunnel.components.recall.mining import RanksCourse
 from recfunnel.components.recall.training import RecallCourse
 from recfunnel.components.request import Request
 from recfunnel.components.sampling.samples import Samples
-from tests.components.training import with_settings
 
 DAY = 86_400
 
@@ -30,7 +29,7 @@ def regulars(events):
 
 def with_channels(funnel, **channels):
     bundle = funnel.bundle
-    config = with_settings(bundle.config, channels=channels, serving={"recall_candidates": 10})
+    config = bundle.config.updated(channels=channels, serving={"recall_candidates": 10})
     return Funnel(
         Bundle.assemble(config, bundle.snapshot, bundle.recaller.retriever.model, bundle.student, bundle.ranker)
     )
@@ -100,7 +99,7 @@ def test_mined_negatives_come_from_the_middle_ranks_one_to_a_hundred_and_are_nev
 
 
 def test_the_hardest_of_a_batch_are_other_requests_best_scored_positives(funnel, corpus):
-    config = with_settings(funnel.bundle.config, sampling={"hardest": 2}, serving={"exclude": "none"})
+    config = funnel.bundle.config.updated(sampling={"hardest": 2}, serving={"exclude": "none"})
     retriever, samples, rng = (
         funnel.bundle.recaller.retriever,
         Samples.draw(corpus.whole, config),

@@ -12,7 +12,7 @@ from recfunnel.components.sampling.positives import Positives, keep_chances
 from recfunnel.components.sampling.rules import KnownPositives, rules_of
 from recfunnel.components.sampling.samples import Samples
 from recfunnel.components.sampling.slates import ABSENT, Slates
-from tests.components.training import BARE, events_of, with_settings
+from tests.components.training import BARE, events_of
 
 
 def test_negatives_follow_the_count_of_users_who_clicked():
@@ -77,13 +77,13 @@ def two_slates():
 
 
 def test_a_short_dwell_is_neither_a_positive_nor_a_skip(two_slates):
-    samples = Samples.draw(two_slates, with_settings(BARE, sampling={"min_dwell_ms": 1000}))
+    samples = Samples.draw(two_slates, BARE.updated(sampling={"min_dwell_ms": 1000}))
     assert samples.positives.items.tolist() == [2, 5]
     assert two_slates.outcomes.items[samples.slates.outcomes].tolist() == [1, 2, 3, 5, 6]
 
 
 def test_above_click_keeps_only_the_skips_that_were_passed_over(two_slates):
-    samples = Samples.draw(two_slates, with_settings(BARE, sampling={"skips": "above_click"}))
+    samples = Samples.draw(two_slates, BARE.updated(sampling={"skips": "above_click"}))
     assert two_slates.outcomes.items[samples.slates.outcomes].tolist() == [2, 3, 4, 5]
 
 
@@ -97,14 +97,14 @@ def test_thinning_follows_word2vec():
     [({"sampling": {"skipped": True}}, [{1, 3}, {6}]), ({"events": {"disliked": "thumb_down"}}, [{3}, {0}])],
 )
 def test_skips_and_dislikes_are_drawn_from_the_users_own(two_slates, settings, expected):
-    [rule], rng = rules_of(two_slates, with_settings(BARE, **settings)), np.random.default_rng(0)
+    [rule], rng = rules_of(two_slates, BARE.updated(**settings)), np.random.default_rng(0)
     drawn = np.hstack([rule(np.array([1, 2]), np.array([2, 4]), rng) for _ in range(10)])
     assert [set(row) for row in drawn] == expected
 
 
 def test_same_field_negatives_share_the_field_and_are_never_known_positives(corpus, shop_config):
     timeline, clicked = corpus.past, corpus.past.outcomes.clicked
-    [rule] = rules_of(timeline, with_settings(shop_config, sampling={"same_field": "category"}))
+    [rule] = rules_of(timeline, shop_config.updated(sampling={"same_field": "category"}))
     users, positives = timeline.users_of(clicked), timeline.outcomes.items[clicked]
     drawn = KnownPositives(timeline).removed(users, rule(users, positives, np.random.default_rng(0)))
     categories = np.array([None, *timeline.snapshot.items.table["category"]])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import recfunnel
-from recfunnel.api import open_project, open_registry
+from recfunnel.api.opening import open_project, open_registry
 from recfunnel.components.config import load_config
 from recfunnel.flows.tuning import search, settings
 from recfunnel.flows.tuning.space import STAGES

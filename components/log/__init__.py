@@ -1,0 +1,1 @@
+"""The event log: what the service returned, and what it was told."""

@@ -1,0 +1,96 @@
+"""Reads from the MLflow registry which versions are live, and fetches their bundles."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
+from mlflow.exceptions import MlflowException
+
+from recfunnel.components.errors import UserError
+from recfunnel.components.experiment import Experiment
+
+NAME = "recfunnel"
+"""Of the registered model, and of MLflow's experiment."""
+
+CHAMPION = "champion"
+CHALLENGER = "challenger"
+
+# Tags of the registered model, so that one call reads them together with the aliases.
+EXPERIMENT_TAG = "experiment"
+REFRESH_TAG = "refreshed.{version}"
+
+_IMPLIED_ENROLMENT = 0.2
+
+
+@dataclass(frozen=True)
+class Release:
+    """A version, and the name of its latest refresh, which is a folder among its run's artifacts."""
+
+    version: int
+    refresh: str | None = None
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """There is an experiment exactly when there is a challenger."""
+
+    champion: Release
+    challenger: Release | None = None
+    experiment: Experiment | None = None
+
+
+class RegistryReader:
+    def __init__(self, uri: str, downloads: Path) -> None:
+        self._client, self._uri, self._downloads = MlflowClient(uri, uri), uri, downloads
+
+    def lineup(self) -> Lineup | None:
+        """None while there is no champion. A challenger that a person sets by hand starts an experiment too."""
+        model = self._client.get_registered_model(NAME)
+        releases = {alias: _release(int(version), model.tags) for alias, version in model.aliases.items()}
+        champion, challenger = releases.get(CHAMPION), releases.get(CHALLENGER)
+        if champion is None:
+            return None
+        if challenger in (None, champion):
+            return Lineup(champion)
+        assert challenger
+        return Lineup(champion, challenger, _experiment(champion.version, challenger.version, model.tags))
+
+    def release(self, version: int) -> Release:
+        return _release(version, self._client.get_registered_model(NAME).tags)
+
+    def bundle_folder(self, release: Release) -> Path:
+        """In place if the store is on this disk, or else downloaded once."""
+        try:
+            run_id = str(self._client.get_model_version(NAME, str(release.version)).run_id)
+            if release.refresh:
+                uri = f"{self._client.get_run(run_id).info.artifact_uri}/{release.refresh}"
+            else:
+                uri = f"{self._client.get_model_version_download_uri(NAME, str(release.version))}/artifacts/bundle"
+            if uri.startswith(("file:", "/")):
+                return Path(download_artifacts(uri, tracking_uri=self._uri))
+            return self._downloaded(uri, self._downloads / run_id / (release.refresh or "bundle"))
+        except (MlflowException, OSError) as error:
+            raise UserError(f"Cannot fetch the bundle of version {release.version}: {error}") from error
+
+    def _downloaded(self, uri: str, folder: Path) -> Path:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._downloads / "lock"), tempfile.TemporaryDirectory(dir=self._downloads) as scratch:
+            if not folder.exists():
+                Path(download_artifacts(uri, dst_path=scratch, tracking_uri=self._uri)).rename(folder)
+        return folder
+
+
+def _release(version: int, tags: dict[str, str]) -> Release:
+    return Release(version, tags.get(REFRESH_TAG.format(version=version)))
+
+
+def _experiment(champion: int, challenger: int, tags: dict[str, str]) -> Experiment:
+    """The stored one, if it is about this pair. Otherwise every reader derives the same one from its salt."""
+    stored = Experiment.model_validate_json(tags[EXPERIMENT_TAG]) if EXPERIMENT_TAG in tags else None
+    if stored and (stored.champion, stored.challenger) == (champion, challenger):
+        return stored
+    salt = f"{stored.salt[:16] if stored else ''}-{champion}-{challenger}"
+    return Experiment(salt=salt, champion=champion, challenger=challenger, enrolment=_IMPLIED_ENROLMENT)

@@ -1,0 +1,5 @@
+"""Seeing what a version does, and why."""
+
+from typer import Typer
+
+app = Typer()
