@@ -29,11 +29,13 @@ class Job:
     """Each step writes only to its own subfolder, so a step can be run again without those before it.
 
     `report` hears of each epoch or round: its stage, its number and its metrics.
+    `start` is a bundle's folder, whose weights the models start from in place of random ones.
     """
 
     folder: Path
     config: Config
     report: Reporter
+    start: Path | None = None
 
     @property
     def dataset_folder(self) -> Path:
