@@ -16,6 +16,7 @@ class EventsSource(Section):
     time_format: str | None = None
     label: str | None = None
     request: str | None = None
+    event_id: str | None = None
     position: str | None = None
     dwell: str | None = None
     score: str | None = None
@@ -24,7 +25,7 @@ class EventsSource(Section):
 
     @model_validator(mode="after")
     def _keep_outcomes_out_of_context(self) -> Self:
-        _refuse_repeats([self.user, self.item, self.time, self.label, *self.context])
+        _refuse_repeats([self.user, self.item, self.time, self.label, self.event_id, *self.context])
         if outcomes := {self.position, self.dwell, self.score, self.disliked}.intersection(self.context):
             raise ValueError(f"'{outcomes.pop()}' is not known at request time, so it cannot be context")
         return self

@@ -65,6 +65,7 @@ def event_columns(source: EventsSource) -> list[Column]:
         (source.time, columns.TIME, time, True),
         (source.label, columns.CLICKED, _LABEL, True),
         (source.request, columns.REQUEST, _ID, False),
+        (source.event_id, columns.EVENT_ID, _ID, False),
         (source.position, columns.POSITION, _NUMBER, False),
         (source.dwell, columns.DWELL, _NUMBER, False),
         (source.score, columns.SCORE, _NUMBER, False),

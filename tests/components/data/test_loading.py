@@ -48,6 +48,13 @@ def test_columns_get_our_names_and_types(load):
     }
 
 
+def test_an_event_id_stays_text_and_cannot_be_a_feature(load):
+    files = {"log.csv": f"{HEADER},uuid\nu,a,1,007\nu,b,2,\n"}
+    assert load(files, {"event_id": "uuid"}).events["event_id"].to_list() == ["007", None]
+    with pytest.raises(ValueError, match="'uuid' is named twice"):
+        load(files, {"event_id": "uuid", "context": ["uuid"]})
+
+
 def test_parquet_types_are_read_as_their_text_would_be(load, tmp_path):
     noon_utc = datetime(2024, 1, 1, 13, tzinfo=ZoneInfo("Europe/Paris"))
     log = pl.DataFrame({"user_id": [17850.0], "item_id": [7], "timestamp": [noon_utc], "y": [True]})
