@@ -17,6 +17,7 @@ Progress = Callable[[int, Mapping[str, float]], None]
 
 _WARM_UP_STEPS = 20
 _CLEAR_FALL = 0.04
+_SLOW_LEARNER = 4
 
 
 class Course(Protocol):
@@ -81,28 +82,36 @@ class Trainer:
 
 
 def fit(
-    model: nn.Module, course: Course, settings: Learning, limit: int, validate: Callable[[], float], progress: Progress
+    model: nn.Module,
+    course: Course,
+    settings: Learning,
+    limit: int,
+    validate: Callable[[], float],
+    progress: Progress,
+    noise: float = 0.0,
 ) -> int:
     """Train at full pace while validation improves, then cool down from the best epoch.
 
     The model ends with the best weights seen, in at most `limit` epochs. Returns the epochs they took.
+    A model that was still gaining after several epochs gains less in one than validation's `noise`, which is a
+    share of the score. For it, a later epoch that is within the noise of the top counts as the better one.
     """
     trainer = Trainer(model, settings)
-    best_score, best_epochs, best_state = -math.inf, 0, model.state_dict()
+    top, best_epochs, best_state = -math.inf, 0, model.state_dict()
 
     def judge(step: int, epochs: int, loss: float) -> float:
-        nonlocal best_score, best_epochs, best_state
+        nonlocal top, best_epochs, best_state
         with torch.inference_mode():
             score = validate()
         progress(step, {"loss": loss, "validation": score})
-        if score > best_score:
-            best_score, best_epochs, best_state = score, epochs, copy.deepcopy(model.state_dict())
+        if score > top - noise * abs(score) * (best_epochs >= _SLOW_LEARNER):
+            top, best_epochs, best_state = max(top, score), epochs, copy.deepcopy(model.state_dict())
         return score
 
     epoch = 0
     for epoch in range(1, limit - max(limit // 4, 1) + 1):
         score = judge(epoch, epoch, trainer.epoch(course))
-        if epoch - best_epochs > max(best_epochs // 2, 2) or best_score - score > _CLEAR_FALL * abs(best_score):
+        if epoch - best_epochs > max(best_epochs // 2, 2) or top - score > _CLEAR_FALL * abs(top):
             break
     model.load_state_dict(best_state)
     cooling = max(best_epochs // 3, 1)

@@ -27,6 +27,7 @@ from recfunnel.components.sampling.samples import Samples
 _BUDGETS = {"recall": 4_000_000, "teacher": 16_000_000, "clicks": 4_000_000}
 _EPOCH_LIMITS = (2, 24)
 _STUDENT_EPOCHS = 3
+_NOISE = {"teacher": 0.015}  # How far its validation score moves between epochs that are as good.
 _EVENTS_PER_LIST = 10
 _LIST_LIMITS = (1000, 90_000)
 
@@ -60,7 +61,8 @@ class Lab:
         """Train by the settings of the config's section `stage`, and return the epochs that validation chose."""
         settings: Learning = getattr(self.config, stage)
         limit = int(np.clip(_BUDGETS[stage] // samples, *_EPOCH_LIMITS)) if samples else _STUDENT_EPOCHS
-        return fit(model, course, settings, settings.max_epochs or limit, validate, partial(self.job.report, stage))
+        progress, noise = partial(self.job.report, stage), _NOISE.get(stage, 0.0)
+        return fit(model, course, settings, settings.max_epochs or limit, validate, progress, noise)
 
     def click_course(self, model: ClickModel) -> ClickCourse:
         return ClickCourse(model, self.samples, self.rng, self.config.clicks.use_position)
