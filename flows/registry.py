@@ -1,23 +1,18 @@
 """The MLflow registry, which is the truth about what is live."""
 
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 from pydantic import BaseModel
 
 from recfunnel.components.errors import UserError
 from recfunnel.flows import mlflow_store
-from recfunnel.flows.mlflow_store import NAME
 from recfunnel.flows.project import Project
+from recfunnel.serving.lineup import CHALLENGER, CHAMPION, NAME, Lineup, RegistryReader, Release
 
-CHAMPION = "champion"
-CHALLENGER = "challenger"
 _DECISION_TAG = "decision."
 
 Verdict = Literal["promoted", "rolled_back"]
@@ -56,6 +51,7 @@ class Registry:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.client = mlflow_store.connect(project)
+        self.reader = RegistryReader(mlflow_store.tracking_uri(project), project.state / "downloads")
 
     def versions(self) -> list[Version]:
         return sorted(map(Version.of, self._stored_versions()), key=lambda version: version.number)
@@ -78,21 +74,16 @@ class Registry:
         missing = "champion; choose one with `recfunnel promote`" if number is None else f"version {number}"
         raise UserError(f"There is no {missing}. The versions are {', '.join(map(str, versions))}.")
 
+    def lineup(self) -> Lineup | None:
+        return self.reader.lineup() if self._has_model() else None
+
     def bundle_folder(self, version: Version) -> Path:
-        """The version's bundle: in place if the store is on this disk, or else downloaded once."""
-        model_uri = self.client.get_model_version_download_uri(NAME, str(version.number))
-        uri = f"{model_uri}/artifacts/bundle"
-        store = mlflow_store.tracking_uri(self.project)
-        try:
-            if uri.startswith(("file:", "/")):
-                return Path(download_artifacts(uri, tracking_uri=store))
-            folder = self.project.folder("downloads") / version.run_id
-            with self.project.lock("downloads"), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                if not folder.exists():
-                    Path(download_artifacts(uri, dst_path=scratch, tracking_uri=store)).rename(folder)
-            return folder
-        except (MlflowException, OSError) as error:
-            raise UserError(f"Cannot fetch the bundle of version {version.number}: {error}") from error
+        """What the version serves: its latest refresh, if it has one."""
+        return self.reader.bundle_folder(self.reader.release(version.number))
+
+    def original_folder(self, version: Version) -> Path:
+        """The bundle as training left it."""
+        return self.reader.bundle_folder(Release(version.number))
 
     def add(self, model_id: str, run_id: str, fingerprint: str) -> Version:
         if not self._has_model():
