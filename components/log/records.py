@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from time import time as wall_clock
 from typing import Literal
 
 from recfunnel.components.experiment import Arm
@@ -29,6 +30,7 @@ class Response:
 
     `experiment` is the salt of the one that the user is enrolled in. `chances` are the ranker's chances of a
     click, where it has a click model. `failed` says that a stage or a version did, whatever was answered.
+    `time` is the request's, which a client may set, and `made` is the wall clock's.
     """
 
     request_id: str
@@ -44,6 +46,7 @@ class Response:
     context: Row = field(default_factory=dict)
     seconds: float = 0.0
     failed: bool = False
+    made: float = field(default_factory=wall_clock)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ class UserNews:
     """What the log knows of a user that a snapshot does not.
 
     `events` are (item id, time, clicked). `returned` are the items of `/recommend` answers that count as shown.
-    `profile` is every column that was upserted. `forgotten` says that the snapshot's user must be masked.
+    `profile` is the columns upserted since. `forgotten` says that the snapshot's user must be masked.
     """
 
     events: Sequence[tuple[str, float, bool]] = ()
@@ -62,7 +65,7 @@ class UserNews:
 
 @dataclass(frozen=True, slots=True)
 class ItemNews:
-    """An item as its upserts leave it. `hidden` is None if none of them said."""
+    """Upserted columns, to be laid over the item's row. `hidden` is None if no upsert said."""
 
     item_id: str
     columns: Row

@@ -1,0 +1,100 @@
+"""All that differs between SQLite and PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+from recfunnel.components.errors import UserError
+
+WAIT_SECONDS = 2
+_CREATION_WAIT_SECONDS = 60
+_BAD_URL = (
+    "log.url should read postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with an @ in the password written as %40, "
+    "or sqlite:////ABSOLUTE/PATH."
+)
+
+
+class SQLite:
+    placeholder = "?"
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_absolute():
+            raise UserError(_BAD_URL)
+        self._path = path
+        self.engine: Engine = create_engine(
+            URL.create("sqlite", database=str(path)), paramstyle="named", connect_args={"timeout": WAIT_SECONDS}
+        )
+        event.listen(self.engine, "connect", self._configure)
+        event.listen(self.engine, "do_connect", self._create_file)
+
+    def _create_file(self, *_: object) -> None:
+        # Never reopened: closing any descriptor of the file would drop the locks that SQLite holds on it.
+        with suppress(FileExistsError):
+            self._path.touch(mode=0o600, exist_ok=False)
+
+    @staticmethod
+    def _configure(connection: sqlite3.Connection, _: object) -> None:
+        # A checkpoint every 40 MB rather than every 4 writes the busiest pages of the indexes less often.
+        for setting in ("secure_delete=ON", "fullfsync=ON", "wal_autocheckpoint=10000", "journal_size_limit=67108864"):
+            connection.execute(f"PRAGMA {setting}")
+
+    @contextmanager
+    def creating(self) -> Iterator[Connection]:
+        # The switch to WAL does not wait its turn as other statements do.
+        with FileLock(f"{self._path}.lock", _CREATION_WAIT_SECONDS, mode=0o600), self.engine.begin() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def set_durability(self, connection: Connection, durable: bool) -> None:
+        connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+
+    def scrub(self, connection: Connection) -> bool:
+        """Whether the write-ahead log, which still holds the deleted rows, could be emptied."""
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar_one()
+
+
+class PostgreSQL:
+    placeholder = "%s"
+
+    def __init__(self, url: URL) -> None:
+        waits = {"connect_timeout": WAIT_SECONDS, "tcp_user_timeout": 5000 * WAIT_SECONDS, "keepalives_idle": 10}
+        options = f"{url.query.get('options', '')} -c lock_timeout={WAIT_SECONDS}s"
+        try:
+            self.engine: Engine = create_engine(
+                url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, connect_args=waits | {"options": options}
+            )
+        except ImportError as error:
+            raise UserError("A log on PostgreSQL needs its driver: pip install 'psycopg[binary]'.") from error
+
+    @contextmanager
+    def creating(self) -> Iterator[Connection]:
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql(f"SET LOCAL lock_timeout='{_CREATION_WAIT_SECONDS}s'")
+            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('recfunnel'))")
+            yield connection
+
+    def set_durability(self, connection: Connection, durable: bool) -> None:
+        connection.exec_driver_sql(f"SET LOCAL synchronous_commit={'on' if durable else 'off'}")
+
+    def scrub(self, connection: Connection) -> bool:
+        """The server's files are beyond a client's reach: its vacuum reclaims the rows."""
+        return True
+
+
+def backend_for(url: str) -> SQLite | PostgreSQL:
+    if url.startswith("sqlite:///"):
+        return SQLite(Path(url.removeprefix("sqlite:///")))  # Not parsed: a folder's name may hold a ? or a %.
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise UserError(_BAD_URL) from None  # The cause quotes the URL.
+    # After a bare @ in a password, the rest of it would be taken for the host, and shown in errors.
+    if parsed.get_backend_name() not in ("postgres", "postgresql") or url.count("@") > 1:
+        raise UserError(_BAD_URL)
+    return PostgreSQL(parsed)

@@ -1,0 +1,23 @@
+import pytest
+
+from recfunnel.components.log.store import EventLog
+from tests.components.log.postgres import Postgres
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres.running() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+def url(request, tmp_path):
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").new_database()
+    return f"sqlite:///{tmp_path / 'events.db'}"
+
+
+@pytest.fixture
+def log(url):
+    with EventLog(url) as log:
+        yield log
