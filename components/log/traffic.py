@@ -1,0 +1,129 @@
+"""What the gates and `status` ask of the log. Spans are of the rows' own times, and leave out their end."""
+
+import math
+from dataclasses import dataclass
+
+import polars as pl
+from sqlalchemy import ColumnElement, func, select
+
+from recfunnel.components.experiment import Arm
+from recfunnel.components.log.attribution import attribute
+from recfunnel.components.log.frames import between, pages, read_events, read_responses
+from recfunnel.components.log.store import EventLog
+from recfunnel.components.log.tables import events, responses
+
+SILENCE = 20  # A run of responses with no click means lost feedback once it is this many times the usual length.
+_DAY = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Health:
+    responses: int
+    users: int
+    failed: int
+    p50_seconds: float
+    p95_seconds: float
+    p99_seconds: float
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """`users` are the identified ones who got a response. `clicks` need not join one."""
+
+    responses: int
+    users: int
+    first_response: float | None
+    last_response: float | None
+    clicks: int
+    first_click: float | None
+    last_click: float | None
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """`unanswered` counts the responses since the newest click."""
+
+    last_click: float | None
+    unanswered: int
+    warning: str | None
+
+
+def user_totals(log: EventLog, window: float, start: float, end: float, experiment: str | None) -> pl.DataFrame:
+    """`user_id`, `arm`, `clicks` and `impressions` over the responses of one experiment's salt, or over all.
+
+    Events count up to `window` seconds after the end, so a look at the time T ends at T - `window`.
+    """
+    # The responses around the span are read too, as they may have the better claim to a click.
+    around = (start - window, end + window)
+    answers = read_responses(log, between(responses, *around), extra=("arm", "experiment"))
+    counts = attribute(answers, read_events(log, between(events, *around)), window).counts()
+    if experiment is not None:
+        counts = counts.filter(experiment=experiment)
+    return (
+        counts.filter(pl.col("time").is_between(start, end, closed="left"))
+        .group_by("user_id", maintain_order=True)
+        .agg(pl.col("arm").first(), pl.col("clicks", "impressions").sum())
+    )
+
+
+def health(log: EventLog, experiment: str, start: float = -math.inf, end: float = math.inf) -> dict[Arm, Health]:
+    """An arm with no response is absent."""
+    names, span = ["arm", "user_id", "failed", "seconds"], between(responses, start, end)
+    rows = pl.concat(pages(log, responses, names, span, responses.c.experiment == experiment))
+    quantiles = {f"p{share}": pl.col("seconds").quantile(share / 100) for share in (50, 95, 99)}
+    figures = rows.group_by("arm").agg(pl.len(), pl.col("user_id").n_unique(), pl.col("failed").sum(), **quantiles)
+    return {arm: Health(*others) for arm, *others in figures.iter_rows()}
+
+
+def traffic(log: EventLog, start: float = -math.inf, end: float = math.inf) -> Traffic:
+    answered, clicked = responses.c.time, events.c.time
+    answers = select(func.count(), func.count(responses.c.user_id.distinct()), func.min(answered), func.max(answered))
+    clicks = select(func.count(), func.min(clicked), func.max(clicked)).where(events.c.clicked)
+    with log.database.reading() as connection:
+        return Traffic(
+            *connection.execute(answers.where(between(responses, start, end))).one(),
+            *connection.execute(clicks.where(between(events, start, end))).one(),
+        )
+
+
+def first_response(log: EventLog, experiment: str) -> float | None:
+    return _time(log, func.min(responses.c.time), responses.c.experiment == experiment)
+
+
+def newest_response(log: EventLog) -> float | None:
+    return _time(log, func.max(responses.c.time))
+
+
+def newest_event(log: EventLog) -> float | None:
+    return _time(log, func.max(events.c.time))
+
+
+def last_received(log: EventLog) -> tuple[float, float] | None:
+    """The last response's own time, and the wall-clock time at which it came. They differ in replayed traffic."""
+    with log.database.reading() as connection:
+        row = connection.execute(
+            select(responses.c["time", "received"]).order_by(responses.c.id.desc()).limit(1)
+        ).first()
+    return None if row is None else (row.time, row.received)
+
+
+def feedback(log: EventLog) -> Feedback:
+    """Whether clicks are coming back, judged against the day before the newest one."""
+    with log.database.reading() as connection:
+        last = connection.scalar(select(events.c.time).where(events.c.clicked).order_by(events.c.time.desc()).limit(1))
+        after = -math.inf if last is None else last
+        unanswered = connection.execute(select(func.count()).where(responses.c.time > after)).scalar_one()
+    limit = 0.0
+    if last is not None:
+        before = traffic(log, last - _DAY, math.nextafter(last, math.inf))
+        limit = SILENCE * (1 + before.responses / before.clicks)
+    warning = (
+        f"No click has reached /events for the last {unanswered:,} response{'s' * (unanswered != 1)}. "
+        "Traffic with no feedback trains nothing, and cannot decide an experiment."
+    )
+    return Feedback(last, unanswered, warning if unanswered > limit else None)
+
+
+def _time(log: EventLog, extreme: ColumnElement[float], *conditions: ColumnElement[bool]) -> float | None:
+    with log.database.reading() as connection:
+        return connection.scalar(select(extreme).where(*conditions))
