@@ -24,6 +24,7 @@ from recfunnel.components.evaluation.metrics import ndcg_at
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.features.vocabulary import Vocabulary
 from recfunnel.components.funnel import Funnel
+from recfunnel.components.live.queries import live_query
 from recfunnel.components.request import Request
 from recfunnel.components.steps import run_all
 
@@ -58,7 +59,7 @@ def measure(task: Path, folder: Path) -> dict[str, str]:
     funnel = Funnel.load(run_all(load_dataset(config, task), config, folder))
     snapshot, exclude = funnel.bundle.snapshot, config.serving.exclude
     user_ids = truth[columns.USER].unique(maintain_order=True).to_list()
-    query, users = snapshot.query_for([Request(user) for user in user_ids]), Vocabulary(user_ids)
+    query, users = live_query(snapshot, [Request(user) for user in user_ids]), Vocabulary(user_ids)
     items = snapshot.items.vocabulary.numbers(truth[columns.ITEM])
     # An item that the log lacks is still wanted, under a number that no list holds.
     items = np.where(items, items, len(snapshot.items) + np.arange(len(items)))

@@ -61,6 +61,16 @@ def padded(values: NDArray[Any], lengths: Ints, fill: int = 0) -> NDArray[Any]:
     return rows
 
 
+def for_each_row(items: Ints, rows: int) -> Ints:
+    """[rows, items], with at least one column."""
+    return np.tile(items if len(items) else np.zeros(1, np.int32), (rows, 1))
+
+
+def with_room(array: NDArray[Any], rows: int) -> NDArray[Any]:
+    """A copy, filled up with zeros to `rows` rows."""
+    return np.pad(array, [(0, rows - len(array))] + [(0, 0)] * (array.ndim - 1))
+
+
 def chunks(indices: Ints, size: int) -> list[Ints]:
     return [indices[start : start + size] for start in range(0, len(indices), size)]
 

@@ -1,16 +1,19 @@
 """Turns requests into arrays a chunk at a time, and the answers back into ids."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, groupby, islice
 
 import numpy as np
 
-from recfunnel.components.arrays import Ints, chunks, padded
+from recfunnel.components.arrays import Floats, Ints, padded
 from recfunnel.components.candidates import Candidates, Channel
+from recfunnel.components.config.serving import Exclude
 from recfunnel.components.errors import UserError
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.features.vocabulary import UNKNOWN, Vocabulary
+from recfunnel.components.live.state import LiveState
 from recfunnel.components.request import Ranking, Request, require_text
+from recfunnel.components.trace import Trace
 
 UNKNOWN_SCORE = -1e9
 _CHUNK_REQUESTS = 128
@@ -19,39 +22,47 @@ _SOURCES = [channel.name.lower() for channel in Channel]
 
 
 def choose_items(
-    snapshot: Snapshot, requests: Sequence[Request], n: int, choose: Callable[[Query], Candidates]
+    live: LiveState,
+    requests: Sequence[Request],
+    n: int,
+    exclude: Exclude,
+    trace: Trace,
+    choose: Callable[[Query], Candidates],
 ) -> list[Ranking]:
     if n < 1:
         raise UserError(f"n must be at least 1, not {n}.")
-    rankings = []
-    for part in chunks(np.arange(len(requests)), _chunk_size(n)):
-        chosen = choose(snapshot.query_for([requests[index] for index in part]))
-        rankings += as_rankings(chosen, snapshot.items.vocabulary)
+    rankings: list[Ranking] = []
+    for _, alike in groupby(requests, lambda request: request.filter):
+        while part := list(islice(alike, _chunk_size(n))):
+            rankings += as_rankings(choose(live.query(part, exclude, trace)), live.snapshot.items.vocabulary)
     return rankings
 
 
 def as_rankings(chosen: Candidates, vocabulary: Vocabulary) -> list[Ranking]:
     rankings = []
-    for items, scores, channels in zip(chosen.items, chosen.scores, chosen.channels, strict=True):
-        count = np.count_nonzero(items)
-        sources = [_SOURCES[channel] for channel in channels[:count].tolist()]
-        rankings.append(Ranking(vocabulary.ids(items[:count]), scores[:count].tolist(), sources))
+    for row, items in enumerate(chosen.items):
+        kept = row, slice(np.count_nonzero(items))
+        sources = [_SOURCES[channel] for channel in chosen.channels[kept].tolist()]
+        chances = None if chosen.chances is None else chosen.chances[kept].tolist()
+        rankings.append(Ranking(vocabulary.ids(chosen.items[kept]), chosen.scores[kept].tolist(), sources, chances))
     return rankings
 
 
 def order_items(
-    snapshot: Snapshot,
+    live: LiveState,
     requests: Sequence[Request],
     item_ids: Sequence[Sequence[str]],
+    trace: Trace,
     score: Callable[[Query, Ints], Candidates],
 ) -> list[Ranking]:
     lengths = np.array([len(ids) for _, ids in zip(requests, item_ids, strict=True)], np.int64)
     rankings = {}
     for part in _parts_of_like_length(lengths):
-        numbers = item_numbers(snapshot, list(chain.from_iterable(item_ids[index] for index in part)))
-        scored = score(snapshot.query_for([requests[index] for index in part]), padded(numbers, lengths[part]))
+        query = live.query([requests[index] for index in part], "none", trace)
+        numbers = item_numbers(live.snapshot, list(chain.from_iterable(item_ids[index] for index in part)))
+        scored = score(query, padded(numbers, lengths[part]))
         for index, scores in zip(part.tolist(), scored.scores, strict=True):
-            rankings[index] = _ordered(item_ids[index], scores[: lengths[index]].tolist())
+            rankings[index] = _ordered(item_ids[index], scores[: lengths[index]], scored.chances is not None)
     return [rankings[index] for index in range(len(requests))]
 
 
@@ -75,11 +86,12 @@ def _parts_of_like_length(lengths: Ints) -> list[Ints]:
     return parts
 
 
-def _ordered(item_ids: Sequence[str], scores: list[float]) -> Ranking:
+def _ordered(item_ids: Sequence[str], scores: Floats, are_chances: bool) -> Ranking:
     """An unknown item comes in at minus infinity, and leaves with a score that JSON and CSV can hold."""
-    order = sorted(range(len(scores)), key=lambda place: -scores[place])
+    order = np.argsort(-scores, kind="stable")
     return Ranking(
-        [item_ids[place] for place in order],
-        [max(scores[place], UNKNOWN_SCORE) for place in order],
+        [item_ids[place] for place in order.tolist()],
+        np.maximum(scores[order], UNKNOWN_SCORE).tolist(),
         [_SOURCES[Channel.GIVEN]] * len(order),
+        np.maximum(scores[order], 0).tolist() if are_chances else None,
     )

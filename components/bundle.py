@@ -1,18 +1,16 @@
 """One version: all that the funnel needs, in one folder that never changes."""
 
-import hashlib
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
 
+from recfunnel.components import manifest
 from recfunnel.components.arrays import Floats, map_array
 from recfunnel.components.candidates import Channel
 from recfunnel.components.config import Config
-from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.components.features.entities import Entities
 from recfunnel.components.features.snapshot import Snapshot
@@ -25,14 +23,6 @@ from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.recall.index import Index
 from recfunnel.components.recall.retriever import Retriever
-
-FORMAT = 1
-_MANIFEST = "manifest.json"
-
-
-class _Manifest(BaseModel):
-    format: int
-    checksums: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -79,14 +69,12 @@ class Bundle:
         np.save(draft / "student_vectors.npy", self.student_vectors)
         for channel, index in {Channel.U2I: self.recaller.retriever.index, **self.recaller.indexes}.items():
             index.save(draft / f"{channel.name.lower()}.faiss")
-        files = sorted(path for path in draft.rglob("*") if path.is_file())
-        checksums = {path.relative_to(draft).as_posix(): _checksum(path) for path in files}
-        (draft / _MANIFEST).write_text(_Manifest(format=FORMAT, checksums=checksums).model_dump_json(indent=2))
+        manifest.seal(draft)
         draft.rename(folder)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        _verify(folder)
+        manifest.verify(folder)
         config = Config.model_validate_json((folder / "config.json").read_bytes())
         snapshot = Snapshot.load(folder / "snapshot")
         schema, evaluation = snapshot.schema, folder / "evaluation.json"
@@ -102,22 +90,3 @@ class Bundle:
             load_weights(lambda: Ranker(schema, config), folder / "ranker.safetensors"),
             Evaluation.model_validate_json(evaluation.read_bytes()) if evaluation.exists() else None,
         )
-
-
-def _verify(folder: Path) -> None:
-    try:
-        manifest = _Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
-        if manifest.format > FORMAT:
-            raise UserError(f"The bundle {folder} was written by a later recfunnel. Upgrade to open it.")
-        changed = [name for name, checksum in manifest.checksums.items() if _checksum(folder / name) != checksum]
-    except OSError as error:
-        raise UserError(f"The bundle {folder} is damaged: cannot read {error.filename}.") from error
-    except ValidationError as error:
-        raise UserError(f"The bundle {folder} is damaged: its manifest is not valid.") from error
-    if changed:
-        raise UserError(f"The bundle {folder} is damaged: {', '.join(changed)} changed since it was written.")
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recfunnel.components.arrays import Bools, Floats, Ints
 from recfunnel.components.kernels import kernel
@@ -17,36 +18,61 @@ class Channel(IntEnum):
     U2I = 1
     I2I = 2
     U2U2I = 3
-    NEW_ITEMS = 4
-    BUY_AGAIN = 5
+    TRENDING = 4
+    NEW_ITEMS = 5
+    BUY_AGAIN = 6
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Arrays of [requests, candidates]. An empty place has item 0 and a score of minus infinity."""
+    """Arrays of [requests, candidates]. An empty place has item 0 and a score of minus infinity.
+
+    `chances` are those of a click, from a ranker that has a click model.
+    """
 
     items: Ints
     scores: Floats
     recall_scores: Floats
     channels: Ints
+    chances: Floats | None = None
 
     @classmethod
     def recalled(cls, items: Ints, scores: Floats, channel: Channel) -> Self:
-        return cls(items, scores, scores, np.full(items.shape, channel, np.int8)).rescored(scores)
+        return cls(items, np.where(items > 0, scores, -np.inf), scores, np.full(items.shape, channel, np.int8))
 
-    def rescored(self, scores: Floats) -> Self:
-        return type(self)(self.items, np.where(self.items > 0, scores, -np.inf), self.recall_scores, self.channels)
+    @classmethod
+    def in_given_order(cls, items: Ints, channel: Channel = Channel.GIVEN) -> Self:
+        """For when no model can score them."""
+        scores = -np.log1p(np.arange(items.shape[1], dtype=np.float32))
+        return cls.recalled(items, np.tile(scores, (len(items), 1)), channel)
+
+    def rescored(self, scores: Floats, chances: Floats | None = None) -> Self:
+        scores = np.where(self.items > 0, scores, -np.inf)
+        return type(self)(self.items, scores, self.recall_scores, self.channels, chances)
+
+    def checked(self) -> Self:
+        if np.count_nonzero(np.isfinite(self.scores)) != np.count_nonzero(self.items):
+            raise FloatingPointError("A model gave a score that is not finite.")
+        return self
 
     def without(self, dropped: Bools) -> Self:
         return type(self)(self.items * ~dropped, self.scores, self.recall_scores, self.channels).rescored(self.scores)
 
-    def best(self, count: int) -> Self:
-        """The `count` highest scores of each row, in order."""
-        return self.take(np.argsort(-self.scores, axis=1)[:, :count])
+    def best(self, count: int | None = None) -> Self:
+        """The `count` highest scores of each row, or all, in order. Of equal scores, the lower number is first."""
+        keys = np.empty(self.items.shape, np.int64)
+        _fill_keys(self.scores.astype(np.float32, copy=False).view(np.int32), self.items.astype(np.int32), keys)
+        if count is None or 2 * count >= self.items.shape[1]:
+            return self.take(keys.argsort(axis=1)[:, :count])
+        columns = keys.argpartition(count, axis=1)[:, :count]
+        return self.take(np.take_along_axis(columns, np.take_along_axis(keys, columns, 1).argsort(axis=1), 1))
+
+    def first(self, count: int) -> Self:
+        return type(self)(*(values[:, :count] for values in self._arrays()))
 
     def take(self, columns: Ints) -> Self:
-        places = columns + np.arange(len(columns))[:, None] * self.items.shape[1]
-        return type(self)(*(values.take(places) for values in vars(self).values()))
+        places = columns + np.arange(len(columns))[:, None] * self.items.shape[1] if len(columns) > 1 else columns
+        return type(self)(*(values.take(places) for values in self._arrays()))
 
     def bypassing(self) -> Bools:
         """Those that go past pre-rank, since the student sees no repeats and knows little of new items."""
@@ -64,7 +90,10 @@ class Candidates:
         return self.without(contains(other.items, self.items)) + other
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*map(np.hstack, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return type(self)(*map(np.hstack, zip(self._arrays(), other._arrays(), strict=True)))
+
+    def _arrays(self) -> list[NDArray[Any]]:
+        return [values for values in vars(self).values() if values is not None]
 
 
 def contains(lists: Ints, items: Ints) -> Bools:
@@ -78,6 +107,15 @@ def contains(lists: Ints, items: Ints) -> Bools:
 def share_found(wanted: Ints, found: Ints) -> float:
     """The share of the items in `wanted` that are in the same row of `found`."""
     return float(contains(found.clip(min=0), wanted)[wanted > 0].mean())
+
+
+@kernel
+def _fill_keys(score_bits: Ints, items: Ints, keys: Ints) -> None:
+    """Integers that rise as the scores fall, and then as the items rise."""
+    for row in range(len(items)):
+        for column in range(items.shape[1]):
+            bits = np.int64(score_bits[row, column])
+            keys[row, column] = (~(bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32) + items[row, column]
 
 
 @kernel

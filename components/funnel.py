@@ -1,6 +1,6 @@
 """One request's way through the stages. Evaluation, batch commands and the service all take it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -10,72 +10,112 @@ from recfunnel.components.bundle import Bundle
 from recfunnel.components.candidates import Candidates
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.features.snapshot import Query
+from recfunnel.components.live.state import LiveState
+from recfunnel.components.log.store import EventLog
 from recfunnel.components.recall.lookalikes import Lookalikes
-from recfunnel.components.request import Ranking, Request
-from recfunnel.components.stages import PreRankStage, RankStage, RecallStage
+from recfunnel.components.recall.sources import trending_instead
+from recfunnel.components.request import Condition, Ranking, Request
+from recfunnel.components.rerank.reranker import Reranker
+from recfunnel.components.stages import Stages
+from recfunnel.components.trace import Trace
 
 
 class Funnel:
-    def __init__(
-        self,
-        bundle: Bundle,
-        recall: RecallStage | None = None,
-        prerank: PreRankStage | None = None,
-        rank: RankStage | None = None,
-    ) -> None:
-        self.bundle = bundle
-        self._snapshot, self._settings = bundle.snapshot, bundle.config.serving
-        self._recall = recall or RecallStage(bundle)
-        self._prerank = prerank or PreRankStage(bundle)
-        self._rank = rank or RankStage(bundle)
-        self._lookalikes = Lookalikes(bundle.recaller.retriever, bundle.snapshot)
+    """With a `log`, answers follow its events and upserts. One thread at a time may ask."""
+
+    def __init__(self, bundle: Bundle, log: EventLog | None = None, stages: Callable[[Bundle], Stages] = Stages.of):
+        self.live = LiveState(bundle, log)
+        self._settings, self._stages = bundle.config.serving, stages
+        self._reranker = Reranker(self.live.catalog, bundle.config.rerank)
+        self._lookalikes = Lookalikes(self.live)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(Bundle.load(folder))
+    def load(cls, folder: Path, log: EventLog | None = None) -> Self:
+        return cls(Bundle.load(folder), log)
 
-    def run(self, query: Query, n: int, exclude: Exclude) -> Candidates:
-        recalled = self._recall.retrieve(query, max(self._settings.recall_candidates, n), exclude)
-        shortlist = self._prerank.cut(query, recalled, max(self._settings.prerank_candidates, n))
-        return self._rank.score(query, shortlist).best(n)
+    @property
+    def bundle(self) -> Bundle:
+        return self.live.catalog.bundle
 
-    def recommend(self, requests: Sequence[Request], n: int, exclude: Exclude | None = None) -> list[Ranking]:
+    def run(self, query: Query, n: int, exclude: Exclude, trace: Trace | None = None) -> Candidates:
+        """If the trace forgives a stage's failure, the order of the stage before it stands."""
+        trace, stages = trace or Trace(), self._stages(self.bundle)
+        wide, narrow = max(self._settings.recall_candidates, n), max(self._settings.prerank_candidates, n)
+        shortlist = recalled = self._recalled(query, wide, exclude, trace)
+        if self._settings.prerank:
+            scored = trace.run("prerank", lambda: stages.prerank.score(query, recalled), instead=lambda: recalled)
+            shortlist = scored.shortlist(narrow)
+        ranked = trace.run("rank", lambda: stages.rank.score(query, shortlist).best(), instead=shortlist.best)
+        return trace.run("rerank", lambda: self._reranker.arrange(ranked, n), instead=lambda: ranked.first(n))
+
+    def recommend(
+        self, requests: Sequence[Request], n: int, exclude: Exclude | None = None, trace: Trace | None = None
+    ) -> list[Ranking]:
         """The best `n` items for each request, or all that it may be given if those are fewer."""
-        rule = exclude or self._settings.exclude
-        return choose_items(self._snapshot, requests, n, lambda query: self.run(query, n, rule))
+        rule, trace = exclude or self._settings.exclude, trace or Trace()
+        return choose_items(self.live, requests, n, rule, trace, lambda query: self.run(query, n, rule, trace))
 
-    def recall(self, requests: Sequence[Request], n: int, exclude: Exclude | None = None) -> list[Ranking]:
-        rule = exclude or self._settings.exclude
-        return choose_items(self._snapshot, requests, n, lambda query: self._recall.retrieve(query, n, rule).best(n))
+    def recall(
+        self, requests: Sequence[Request], n: int, exclude: Exclude | None = None, trace: Trace | None = None
+    ) -> list[Ranking]:
+        rule, trace = exclude or self._settings.exclude, trace or Trace()
+        return choose_items(
+            self.live, requests, n, rule, trace, lambda query: self._recalled(query, n, rule, trace).best(n)
+        )
 
-    def prerank(self, requests: Sequence[Request], item_ids: Sequence[Sequence[str]]) -> list[Ranking]:
+    def prerank(
+        self, requests: Sequence[Request], item_ids: Sequence[Sequence[str]], trace: Trace | None = None
+    ) -> list[Ranking]:
+        trace = trace or Trace()
+
         def score(query: Query, items: Ints) -> Candidates:
-            return self._prerank.score(query, self._recall.score(query, items))
+            given, stage = self._given(query, items, trace), self._stages(self.bundle).prerank
+            return trace.run("prerank", lambda: stage.score(query, given), instead=lambda: given)
 
-        return order_items(self._snapshot, requests, item_ids, score)
+        return order_items(self.live, requests, item_ids, trace, score)
 
-    def rank(self, requests: Sequence[Request], item_ids: Sequence[Sequence[str]]) -> list[Ranking]:
+    def rank(
+        self, requests: Sequence[Request], item_ids: Sequence[Sequence[str]], trace: Trace | None = None
+    ) -> list[Ranking]:
         """Each request's own items in order, unknown ones last. With impressions, scores are click chances."""
+        trace = trace or Trace()
 
         def score(query: Query, items: Ints) -> Candidates:
-            return self._rank.score_slate(query, self._recall.score(query, items))
+            given, stage = self._given(query, items, trace), self._stages(self.bundle).rank
+            return trace.run("rank", lambda: stage.score_slate(query, given), instead=lambda: given)
 
-        return order_items(self._snapshot, requests, item_ids, score)
+        return order_items(self.live, requests, item_ids, trace, score)
 
-    def similar_items(self, item_id: str, n: int) -> Ranking:
+    def similar_items(self, item_id: str, n: int, filter: Mapping[str, Condition] | None = None) -> Ranking:
         """The `n` other items most like this one. An unknown item has none."""
-        [item] = item_numbers(self._snapshot, [item_id])
-        [ranking] = as_rankings(self._lookalikes.similar_items(item, n if item else 0), self._snapshot.items.vocabulary)
-        return ranking
+        self.live.catch_up()
+        [item] = item_numbers(self.bundle.snapshot, [item_id])
+        similar = self._lookalikes.similar_items(item, n if item else 0, self.live.catalog.select(filter or {}))
+        return as_rankings(similar, self.bundle.catalog.vocabulary)[0]
 
     def audience(self, item_id: str, n: int) -> dict[str, float]:
         """The `n` users most likely to want an item, best first, with their scores. An unknown item has none."""
-        [item] = item_numbers(self._snapshot, [item_id])
-        users = self._lookalikes.audience(item, n if item else 0, self._settings.exclude)
-        return dict(zip(self._snapshot.users.vocabulary.ids(users.items[0]), users.scores[0].tolist(), strict=True))
+        self.live.catch_up()
+        [item] = item_numbers(self.bundle.snapshot, [item_id])
+        return self._lookalikes.audience(item, n) if self.bundle.catalog.listed[item] else {}
 
     def warm_up(self) -> None:
         """Compile the kernels and fill the look-ups, so that the first real request does not."""
         for exclude in ("clicked", "none"):
-            [ranking] = self.recommend([Request()], 1, exclude)
+            [ranking] = self.recommend([Request()], 2, exclude)
+            self.recommend([Request("", recent_items=ranking.item_ids)], 2, exclude)
         self.rank([Request()], [ranking.item_ids])
+
+    def _recalled(self, query: Query, count: int, exclude: Exclude, trace: Trace) -> Candidates:
+        stage = self._stages(self.bundle).recall
+        return trace.run(
+            "recall",
+            lambda: stage.retrieve(query, count, exclude).checked(),
+            instead=lambda: trending_instead(query, count, exclude),
+        )
+
+    def _given(self, query: Query, items: Ints, trace: Trace) -> Candidates:
+        stage = self._stages(self.bundle).recall
+        return trace.run(
+            "recall", lambda: stage.score(query, items).checked(), instead=lambda: Candidates.in_given_order(items)
+        )

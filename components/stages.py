@@ -1,5 +1,8 @@
 """The three stages. Each takes a batch of requests and passes arrays to the next."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import torch
 
 from recfunnel.components.arrays import Ints
@@ -25,7 +28,7 @@ class PreRankStage:
         self._student, self._vectors = bundle.student, bundle.student_vectors
 
     def score(self, query: Query, candidates: Candidates) -> Candidates:
-        return self._student.score(query, candidates, self._vectors)
+        return self._student.score(query, candidates, self._vectors).checked()
 
     def cut(self, query: Query, candidates: Candidates, count: int) -> Candidates:
         return self.score(query, candidates).shortlist(count)
@@ -37,7 +40,7 @@ class RankStage:
 
     def score(self, query: Query, candidates: Candidates) -> Candidates:
         """For choosing from the catalogue: relevance and the chance of a click together."""
-        return self._ranker.score(query, candidates)
+        return self._ranker.score(query, candidates).checked()
 
     @torch.inference_mode()
     def score_slate(self, query: Query, candidates: Candidates) -> Candidates:
@@ -45,4 +48,16 @@ class RankStage:
         if self._ranker.clicks is None:
             return self.score(query, candidates)
         logits = self._ranker.clicks.forward(query, candidates.items, query.crosses(candidates.items))
-        return candidates.rescored(logits.double().sigmoid().numpy())
+        chances = logits.double().sigmoid().numpy()
+        return candidates.rescored(chances, chances).checked()
+
+
+@dataclass(frozen=True)
+class Stages:
+    recall: RecallStage
+    prerank: PreRankStage
+    rank: RankStage
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        return cls(RecallStage(bundle), PreRankStage(bundle), RankStage(bundle))

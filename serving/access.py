@@ -47,10 +47,14 @@ def is_loopback(host: str) -> bool:
 
 
 def _is_local(scope: Scope) -> bool:
-    """A proxy on this machine is a loopback client too. Its headers or the `Host` give it away."""
+    """A proxy on this machine is a loopback client too, and so is a browser that posts another site's form.
+
+    Their headers give them away.
+    """
     headers = Headers(scope=scope)
     address, _ = scope.get("client") or ("", 0)
     host = headers.get("host", "").lower()
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     is_forwarded = any(header.startswith(_PROXY_HEADERS) for header in headers)
-    return is_loopback(address) and is_loopback(name) and not is_forwarded
+    is_another_site = headers.get("origin", f"//{host}").lower().partition("//")[2] != host
+    return is_loopback(address) and is_loopback(name) and not is_forwarded and not is_another_site

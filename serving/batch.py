@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from recfunnel.components.columns import ITEM, REQUEST, USER
 from recfunnel.components.data.times import parse_time
 from recfunnel.components.errors import UserError
-from recfunnel.components.request import Request
+from recfunnel.components.request import Ranking, Request
 
 if TYPE_CHECKING:
     from recfunnel.components.funnel import Funnel
@@ -20,17 +21,19 @@ _USERS_AT_ONCE = 10_000
 
 def recommend(funnel: Funnel, users: pl.DataFrame, n: int, at: str | float | None = None) -> pl.DataFrame:
     """The top `n` of each distinct `user_id`, as `user_id, item_id, rank, score`."""
-    schema = pl.Schema({USER: pl.String(), ITEM: pl.String(), "rank": pl.Int64(), "score": pl.Float64()})
-    tables = [schema.to_frame()]
+    tables = [_ranked(USER, ITEM, [])]
     for chunk in users.unique(USER, keep="first", maintain_order=True).iter_slices(_USERS_AT_ONCE):
-        rankings = funnel.recommend(_requests(funnel, chunk, at), n)
-        rows = [
-            (user_id, item_id, rank, score)
-            for user_id, ranking in zip(chunk[USER], rankings, strict=True)
-            for rank, (item_id, score) in enumerate(zip(ranking.item_ids, ranking.scores, strict=True), 1)
-        ]
-        tables.append(pl.DataFrame(rows, schema, orient="row"))
+        lists = map(_scores, funnel.recommend(_requests(funnel, chunk, at), n))
+        tables.append(_ranked(USER, ITEM, zip(chunk[USER], lists, strict=True)))
     return pl.concat(tables)
+
+
+def similar_items(funnel: Funnel, items: pl.DataFrame, n: int) -> pl.DataFrame:
+    return _ranked(ITEM, f"similar_{ITEM}", ((id_, _scores(funnel.similar_items(id_, n))) for id_ in _ids(items)))
+
+
+def audience(funnel: Funnel, items: pl.DataFrame, n: int) -> pl.DataFrame:
+    return _ranked(ITEM, USER, ((id_, funnel.audience(id_, n)) for id_ in _ids(items)))
 
 
 def rank(funnel: Funnel, slates: pl.DataFrame, at: str | float | None = None) -> pl.DataFrame:
@@ -46,6 +49,21 @@ def rank(funnel: Funnel, slates: pl.DataFrame, at: str | float | None = None) ->
         for item_id, score in zip(ranking.item_ids, ranking.scores, strict=True)
     ]
     return pl.DataFrame(rows, {REQUEST: pl.String, ITEM: pl.String, "score": pl.Float64}, orient="row")
+
+
+def _ids(items: pl.DataFrame) -> pl.Series:
+    return items[ITEM].drop_nulls().unique(maintain_order=True)
+
+
+def _scores(ranking: Ranking) -> dict[str, float]:
+    return dict(zip(ranking.item_ids, ranking.scores, strict=True))
+
+
+def _ranked(asked: str, found: str, lists: Iterable[tuple[str, Mapping[str, float]]]) -> pl.DataFrame:
+    rows = [
+        (key, id_, rank, score) for key, scores in lists for rank, (id_, score) in enumerate(scores.items(), start=1)
+    ]
+    return pl.DataFrame(rows, {asked: pl.String, found: pl.String, "rank": pl.Int64, "score": pl.Float64}, orient="row")
 
 
 def _context_columns(funnel: Funnel, table: pl.DataFrame) -> list[str]:

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.artifacts import download_artifacts
-from mlflow.exceptions import MlflowException
 
 from recfunnel.components.errors import UserError
 from recfunnel.components.experiment import Experiment
@@ -43,7 +40,11 @@ class Lineup:
 
 
 class RegistryReader:
+    """Imports MLflow only when it is made, since a Bento with no registry has no use for it."""
+
     def __init__(self, uri: str, downloads: Path) -> None:
+        from mlflow import MlflowClient
+
         self._client, self._uri, self._downloads = MlflowClient(uri, uri), uri, downloads
 
     def lineup(self) -> Lineup | None:
@@ -63,6 +64,8 @@ class RegistryReader:
 
     def bundle_folder(self, release: Release) -> Path:
         """In place if the store is on this disk, or else downloaded once."""
+        from mlflow.exceptions import MlflowException
+
         try:
             run_id = str(self._client.get_model_version(NAME, str(release.version)).run_id)
             if release.refresh:
@@ -70,7 +73,7 @@ class RegistryReader:
             else:
                 uri = f"{self._client.get_model_version_download_uri(NAME, str(release.version))}/artifacts/bundle"
             if uri.startswith(("file:", "/")):
-                return Path(download_artifacts(uri, tracking_uri=self._uri))
+                return self._fetch(uri)
             return self._downloaded(uri, self._downloads / run_id / (release.refresh or "bundle"))
         except (MlflowException, OSError) as error:
             raise UserError(f"Cannot fetch the bundle of version {release.version}: {error}") from error
@@ -79,8 +82,13 @@ class RegistryReader:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._downloads / "lock"), tempfile.TemporaryDirectory(dir=self._downloads) as scratch:
             if not folder.exists():
-                Path(download_artifacts(uri, dst_path=scratch, tracking_uri=self._uri)).rename(folder)
+                self._fetch(uri, scratch).rename(folder)
         return folder
+
+    def _fetch(self, uri: str, into: str | None = None) -> Path:
+        from mlflow.artifacts import download_artifacts
+
+        return Path(download_artifacts(uri, dst_path=into, tracking_uri=self._uri))
 
 
 def _release(version: int, tags: dict[str, str]) -> Release:

@@ -15,7 +15,8 @@ PACKAGE = Path(str(resources.files("recfunnel")))
 ENTRY_SERVICE = "recfunnel.serving.service:Recommender"
 BENTOML = (sys.executable, "-P", "-m", "bentoml")
 
-_FUNNEL_LIBRARIES = ("faiss-cpu", "numba", "numpy", "polars", "pydantic", "safetensors", "scipy", "torch")
+_FUNNEL_LIBRARIES = ("faiss-cpu", "numba", "numpy", "polars", "pydantic", "safetensors", "scipy", "sqlalchemy", "torch")
+SERVICE_LIBRARIES = ("fastapi", "filelock", "httptools", "mlflow", "prometheus-client", "starlette", "uvloop")
 
 
 def requirements(*others: str) -> list[str]:
@@ -27,15 +28,15 @@ def is_built(tag: str, home: Path) -> bool:
     return (_folder(tag, home) / "bento.yaml").exists()
 
 
-def build(bundle: Path, model_version: int, tag: str, home: Path) -> None:
+def build(bundle: Path, model_version: int, tag: str, home: Path, project: str = "default") -> None:
     """BentoML runs in a process of its own, because it fixes its home and arguments once for a process."""
     name, version = tag.split(":")
     bentofile = {
         "service": ENTRY_SERVICE,
         "name": name,
         "labels": {"model_version": str(model_version)},
-        "args": {"bundle": "bundle", "model_version": model_version},
-        "python": {"packages": requirements("starlette"), "lock_packages": False},
+        "args": {"bundle": "bundle", "model_version": model_version, "project": project},
+        "python": {"packages": requirements(*SERVICE_LIBRARIES), "lock_packages": False},
     }
     shutil.rmtree(_folder(tag, home), ignore_errors=True)  # What a killed build left.
     with tempfile.TemporaryDirectory() as context:

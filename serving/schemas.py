@@ -1,70 +1,154 @@
-"""The bodies of requests and responses."""
+"""The bodies of requests, and their limits."""
 
 import time
-import uuid
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
 
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.data.times import parse_time
+from recfunnel.components.errors import UserError
+from recfunnel.components.log.records import Event
 from recfunnel.components.request import Request
 
-Timestamp = Annotated[float, BeforeValidator(lambda value: parse_time(str(value)), json_schema_input_type=float | str)]
+MAX_BODY_BYTES = 4 * 2**20
+MAX_LIST = 10_000
+_MAX_COLUMNS = 256
+_CLOCK_SKEW_SECONDS = 3600
+_NO_NUL = r"^[^\x00]*$"  # PostgreSQL cannot store one.
+
+
+def _parsed_time(given: object) -> float:
+    try:
+        return parse_time(str(given))
+    except UserError as error:
+        raise ValueError(str(error)) from error
+
+
+def _not_in_the_future(moment: float) -> float:
+    """A clock that is a little ahead is put right, so that the log never runs ahead of the wall."""
+    now = time.time()
+    if moment > now + _CLOCK_SKEW_SECONDS:
+        raise ValueError("it is over an hour in the future")
+    return min(moment, now)
+
+
+Timestamp = Annotated[
+    float,
+    BeforeValidator(_parsed_time, json_schema_input_type=float | str),
+    AfterValidator(_not_in_the_future),
+]
+AnyId = Annotated[str, Field(max_length=1024, pattern=_NO_NUL)]
+Id = Annotated[AnyId, Field(min_length=1)]
+Name = Annotated[str, Field(max_length=256, pattern=r"^[^\x00^*][^\x00]*$")]  # Polars reads * and ^ as patterns.
+Scalar = Annotated[str, Field(max_length=65_536, pattern=_NO_NUL)] | StrictBool | int | float
+Scalars = Annotated[list[Scalar], Field(max_length=MAX_LIST)]
+Columns = dict[Name, Scalar | Scalars | None]
+Count = Annotated[int, Field(ge=1, le=1_000, strict=True)]
+Filter = Annotated[
+    dict[Name, Scalar | Scalars | dict[Literal["min", "max"], float | None]],
+    Field(max_length=32, description="Any of the values, in all of the columns."),
+]
 
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    user_id: str | None = Field(None, description="Absent for an anonymous visitor.")
-    context: dict[str, str | bool | int | float | None] = Field({}, description="By the config's names.")
-    timestamp: Timestamp | None = Field(None, description="Epoch seconds or ISO 8601. The default is now.")
-    dry_run: bool = Field(False, description="Marks a request whose result no one is shown.")
+    @model_validator(mode="before")
+    @classmethod
+    def _take_null_for_absent(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value is not None or name not in cls.model_fields}
 
-    def to_request(self) -> Request:
-        return Request(self.user_id, self.context, time.time() if self.timestamp is None else self.timestamp)
+
+class Visit(Body):
+    user_id: AnyId | None = Field(None, description="Absent for an anonymous visitor.")
+    context: dict[Name, Scalar | None] = Field({}, max_length=_MAX_COLUMNS, description="By the config's names.")
+    recent_items: list[AnyId] = Field([], max_length=1_000, description="Count as the latest clicks, oldest first.")
+    user_features: Columns = Field({}, max_length=_MAX_COLUMNS, description="Override the user's own.")
+    timestamp: Timestamp = Field(default_factory=time.time, description="Epoch seconds or ISO 8601.")
+    dry_run: StrictBool = Field(False, description="Logs no exposure.")
+
+    def to_request(self, conditions: Filter | None = None) -> Request:
+        asked = self.context, self.timestamp, conditions or {}, self.recent_items, self.user_features
+        return Request(self.user_id or None, *asked)
 
 
-class RecommendBody(Body):
-    n: int = Field(20, ge=1, le=1_000, strict=True)
+class RecommendBody(Visit):
+    n: Count = 20
+    filter: Filter = {}
     exclude: Exclude | None = Field(None, description="The default is the config's.")
 
 
 class RecallBody(RecommendBody):
-    n: int = Field(20, ge=1, le=10_000, strict=True)
+    n: int = Field(20, ge=1, le=MAX_LIST, strict=True)
 
 
-class RankBody(Body):
-    item_ids: list[str] = Field(max_length=10_000)
+class RankBody(Visit):
+    item_ids: list[AnyId] = Field(max_length=MAX_LIST)
 
 
-class ItemBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    item_id: str
-    n: int = Field(20, ge=1, le=1_000, strict=True)
+class AudienceBody(Body):
+    item_id: AnyId
+    n: Count = 20
 
 
-class Item(BaseModel):
-    item_id: str
-    score: float
-    source: str
+class SimilarBody(AudienceBody):
+    filter: Filter = {}
 
 
-class User(BaseModel):
-    user_id: str
-    score: float
+class ReportedEvent(Body):
+    user_id: Id
+    item_id: Id
+    type: Literal["click", "impression"]
+    event_id: Id | None = Field(None, description="A repeated one counts once, so a retry is safe.")
+    request_id: Id | None = Field(None, description="Of the answer that the item came from.")
+    timestamp: Timestamp = Field(default_factory=time.time, description="Epoch seconds or ISO 8601.")
+    dwell_ms: float | None = Field(None, ge=0, le=1e12)
+
+    def to_event(self) -> Event:
+        clicked = self.type == "click"
+        return Event(self.user_id, self.item_id, clicked, self.timestamp, self.event_id, self.request_id, self.dwell_ms)
 
 
-class Answer(BaseModel):
-    request_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
-    model_version: int
-    arm: Literal["champion"] = "champion"
+class EventsBody(Body):
+    events: list[ReportedEvent] = Field(max_length=MAX_LIST)
 
 
-class ItemList(Answer):
-    items: list[Item] = Field(description="Best first.")
+class Upsert(Body):
+    """Columns that are left out keep their values, and null empties one."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: Columns
+
+    @model_validator(mode="after")
+    def _limit_columns(self) -> Self:
+        if len(self.columns) > _MAX_COLUMNS:
+            raise ValueError(f"a row may have at most {_MAX_COLUMNS} columns")
+        return self
+
+    @property
+    def columns(self) -> Columns:
+        return self.__pydantic_extra__
 
 
-class UserList(Answer):
-    users: list[User] = Field(description="Best first.")
+class ItemUpsert(Upsert):
+    item_id: Id
+    hidden: bool | None = None
+
+
+class UserUpsert(Upsert):
+    user_id: Id
+
+
+class ItemsBody(Body):
+    items: list[ItemUpsert] = Field(max_length=MAX_LIST)
+
+
+class UsersBody(Body):
+    users: list[UserUpsert] = Field(max_length=MAX_LIST)
+
+
+class ForgetBody(Body):
+    user_id: Id

@@ -1,79 +1,55 @@
 """The entry service: the only one that listens."""
 
+import asyncio
+
 import bentoml
+from fastapi import FastAPI, Response
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from recfunnel.components.request import Ranking
+from recfunnel.serving import metrics, routes
 from recfunnel.serving.access import AccessGuard
 from recfunnel.serving.arguments import ServiceArguments
-from recfunnel.serving.json_bodies import JsonBodies
-from recfunnel.serving.schemas import (
-    Item,
-    ItemBody,
-    ItemList,
-    RankBody,
-    RecallBody,
-    RecommendBody,
-    User,
-    UserList,
-)
+from recfunnel.serving.options import SERVICE_OPTIONS
+from recfunnel.serving.schemas import MAX_BODY_BYTES
+from recfunnel.serving.split.services import PreRank, Rank, Recall
 
-_MAX_BODY_BYTES = 4 * 2**20
+_ARGUMENTS = ServiceArguments.given()
+
+app = FastAPI(title="recfunnel", docs_url=None, redoc_url=None)
+app.include_router(routes.router)
 
 
-@bentoml.service(http={"host": "127.0.0.1"}, envs=[{"name": "BENTOML_DO_NOT_TRACK", "value": "True"}])
+@app.get("/metrics", include_in_schema=False)
+def prometheus_metrics() -> Response:
+    return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+
+
+# BentoML keeps each request's timer for the whole time-out, and the collector has to walk them all.
+@bentoml.service(http={"host": "127.0.0.1"}, workers=_ARGUMENTS.workers, traffic={"timeout": 30}, **SERVICE_OPTIONS)
+@bentoml.asgi_app(app)
 class Recommender:
     """A three-stage recommender: recall, pre-rank and rank."""
 
-    def __init__(self) -> None:
+    if _ARGUMENTS.split:
+        recall, prerank, rank = bentoml.depends(Recall), bentoml.depends(PreRank), bentoml.depends(Rank)
+
+    @bentoml.on_startup
+    async def start(self) -> None:
         # Imported here, so that only workers load torch, and not the build or BentoML's supervisor.
-        from recfunnel.serving.stages import funnel_of_services
+        from recfunnel.serving.split.remote import RemoteStages
+        from recfunnel.serving.worker import Worker
 
-        self.model_version = ServiceArguments.given().model_version
-        self.funnel = funnel_of_services()
-        self.funnel.warm_up()
+        remote = [RemoteStages(self.recall, self.prerank, self.rank).of] if _ARGUMENTS.split else []
+        self.worker = await asyncio.to_thread(Worker, _ARGUMENTS, *remote)  # The loop carries its calls to the stages.
 
-    @bentoml.api
-    def recommend(self, body: RecommendBody, /) -> ItemList:
-        """The best items for a user, through the whole funnel."""
-        return self._answer(*self.funnel.recommend([body.to_request()], body.n, body.exclude))
+    async def __is_ready__(self) -> bool:
+        return self.worker.is_ready
 
-    @bentoml.api
-    def recall(self, body: RecallBody, /) -> ItemList:
-        """The best items for a user, by recall alone."""
-        return self._answer(*self.funnel.recall([body.to_request()], body.n, body.exclude))
-
-    @bentoml.api
-    def prerank(self, body: RankBody, /) -> ItemList:
-        """The given items, in the pre-ranker's order."""
-        return self._answer(*self.funnel.prerank([body.to_request()], [body.item_ids]))
-
-    @bentoml.api
-    def rank(self, body: RankBody, /) -> ItemList:
-        """The given items, in the ranker's order."""
-        return self._answer(*self.funnel.rank([body.to_request()], [body.item_ids]))
-
-    @bentoml.api
-    def similar_items(self, body: ItemBody, /) -> ItemList:
-        """The items most like this one."""
-        return self._answer(self.funnel.similar_items(body.item_id, body.n))
-
-    @bentoml.api
-    def audience(self, body: ItemBody, /) -> UserList:
-        """The users most likely to want this item."""
-        scores = self.funnel.audience(body.item_id, body.n)
-        users = [User(user_id=user_id, score=score) for user_id, score in scores.items()]
-        return UserList(model_version=self.model_version, users=users)
-
-    def _answer(self, ranking: Ranking) -> ItemList:
-        rows = zip(ranking.item_ids, ranking.scores, ranking.sources, strict=True)
-        items = [Item(item_id=item_id, score=score, source=source) for item_id, score, source in rows]
-        return ItemList(model_version=self.model_version, items=items)
+    @bentoml.on_shutdown
+    def close(self) -> None:
+        self.worker.close()
 
 
-for middleware, options in [
-    (AccessGuard, {}),
-    (RequestBodyLimitMiddleware, {"max_body_size": _MAX_BODY_BYTES}),
-    (JsonBodies, {}),
-]:
+for middleware, options in [(AccessGuard, {}), (RequestBodyLimitMiddleware, {"max_body_size": MAX_BODY_BYTES})]:
     Recommender.add_asgi_middleware(middleware, **options)  # type: ignore[attr-defined]  # mypy ignores the decorator

@@ -21,6 +21,7 @@ from recfunnel.components.data.reading import read_table
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.learning.loop import Course, Trainer
+from recfunnel.components.live.queries import live_query
 from recfunnel.components.rank.clicks import ClickCourse
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.rank.teacher_training import TeacherCourse
@@ -123,7 +124,7 @@ def laps(model: str, task: Path, out: Path, epoch_counts: Iterable[int]) -> Iter
 def _top_lists(task: Path, snapshot: Snapshot, at_once: int, choose: Callable[[Query], Candidates]) -> pl.DataFrame:
     rows = []
     for part in read_table(task / "ask_users.csv", [USER]).iter_slices(at_once):
-        chosen = choose(snapshot.query_for([Request(user_id) for user_id in part[USER]]))
+        chosen = choose(live_query(snapshot, [Request(user_id) for user_id in part[USER]]))
         for user_id, items in zip(part[USER], chosen.items, strict=True):
             item_ids = snapshot.items.vocabulary.ids(items[items > 0])
             rows += [(user_id, item_id, rank) for rank, item_id in enumerate(item_ids, 1)]
@@ -139,6 +140,6 @@ def _scored_slates(
         requests = [Request(row[USER], {name: row[name] for name in context}) for row in slates.to_dicts()]
         rows, lengths = slates.explode(ITEM), slates[ITEM].list.len().to_numpy().astype(np.int64)
         items = padded(snapshot.items.vocabulary.numbers(rows[ITEM]), lengths)
-        scores = score(snapshot.query_for(requests), items)[np.arange(items.shape[1]) < lengths[:, None]]
+        scores = score(live_query(snapshot, requests), items)[np.arange(items.shape[1]) < lengths[:, None]]
         parts.append(rows.select(REQUEST, ITEM, score=pl.Series(scores)))
     return pl.concat(parts)

@@ -12,7 +12,7 @@ from recfunnel.components.config.gates import DriftSettings, GateSettings
 from recfunnel.components.config.log import LogSettings
 from recfunnel.components.config.models import ModelSettings
 from recfunnel.components.config.schedules import ScheduleSettings
-from recfunnel.components.config.serving import ChannelSettings, ServingSettings
+from recfunnel.components.config.serving import ChannelSettings, RerankSettings, ServingSettings
 from recfunnel.components.config.sources import CheckSettings, EventsSource, TableSource
 from recfunnel.components.errors import UserError
 
@@ -26,6 +26,7 @@ class Config(ModelSettings):
     checks: CheckSettings = CheckSettings()
     serving: ServingSettings = ServingSettings()
     channels: ChannelSettings = ChannelSettings()
+    rerank: RerankSettings = RerankSettings()
     log: LogSettings = LogSettings()
     drift: DriftSettings = DriftSettings()
     gates: GateSettings = GateSettings()

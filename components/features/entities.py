@@ -43,6 +43,12 @@ class Entities:
         features = Bags.join([Bags.of(numbers * (numbers < layout.id_count)), layout.encode(values, len(numbers))])
         return cls(table, features, listed=(numbers > 0) & (numbers <= listed_count))
 
+    def with_arrays(self, features: Bags, listed: Bools) -> Self:
+        """Shares the vocabulary, which may have grown past the table."""
+        other = type(self)(self.table, features, listed)
+        vars(other)["vocabulary"] = self.vocabulary
+        return other
+
     def save(self, folder: Path) -> None:
         self.features.save(folder / "features")
         self.table.write_parquet(folder / "table.parquet")

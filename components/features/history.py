@@ -1,12 +1,13 @@
 """What each user had done before a request."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from recfunnel.components.arrays import Bools, Floats, Ints, Stored, spans
+from recfunnel.components.arrays import Bools, Floats, Ints, Stored, offsets_of, spans
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.kernels import kernel
 
@@ -34,6 +35,26 @@ class History(Stored):
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    @classmethod
+    def of_one(cls, items: Ints, times: Floats, clicked: Bools) -> Self:
+        return cls(items, times, clicked, np.array([0]), np.array([len(items)]))
+
+    def compact(self) -> Self:
+        """With a copy of only the events that its rows have."""
+        events, ends = spans(self.starts, self.ends), np.cumsum(self.ends - self.starts)
+        return type(self)(
+            self.items[events], self.times[events], self.clicked[events], ends - (self.ends - self.starts), ends
+        )
+
+    def extended(self, added: Mapping[int, "History"]) -> Self:
+        """With the events of `added[row]` merged into that row by time."""
+        parts: list[History] = [self.compact(), *added.values()]
+        rows = np.concatenate([np.arange(len(self)), list(added)])
+        rows = rows.repeat(np.concatenate([part.ends - part.starts for part in parts]))
+        items, times, clicked = map(np.concatenate, zip(*((p.items, p.times, p.clicked) for p in parts), strict=True))
+        order, bounds = np.lexsort([times, rows]), offsets_of(rows, len(self))
+        return type(self)(items[order], times[order], clicked[order], bounds[:-1], bounds[1:])
 
     def view(self, starts: Ints, ends: Ints) -> Self:
         return type(self)(self.items, self.times, self.clicked, starts, ends)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -9,13 +10,17 @@ import numpy as np
 
 from recfunnel.components import columns
 from recfunnel.components.arrays import Floats, Ints, map_array
+from recfunnel.components.candidates import contains
+from recfunnel.components.config.serving import Exclude
 from recfunnel.components.data.values import spell_category
 from recfunnel.components.features.crosses import Crosses, cross
 from recfunnel.components.features.entities import Entities
 from recfunnel.components.features.fields import Bags, Values
 from recfunnel.components.features.history import History
 from recfunnel.components.features.schema import ACTIVITY, GAP, Schema
+from recfunnel.components.features.trends import TRENDS
 from recfunnel.components.request import Request
+from recfunnel.components.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -33,35 +38,38 @@ class Snapshot:
     end: float
     read_at: float = 0.0
 
-    def query(self, users: Ints, now: Floats, context: Bags, history: History, periods: Ints) -> "Query":
+    def query(
+        self, profiles: Bags, now: Floats, context: Bags, history: History, periods: Ints | None = None
+    ) -> "Query":
         """The one place where a request's features are made, for training and for serving."""
         recent = history.recent_clicks
         about_history: dict[str, Values] = {ACTIVITY: recent.counts, GAP: now - recent.times[:, -1]}
-        parts = [self.users.features[users], context, self.schema.requests.encode(about_history, len(users))]
+        parts = [profiles, context, self.schema.requests.encode(about_history, len(now))]
+        periods = np.full(len(now), len(self.trends) - 1) if periods is None else periods
         return Query(self, Bags.join(parts), history, now, periods)
 
     def query_at_end(self, users: Ints, now: Floats, context: Bags | None = None) -> "Query":
         """Requests that know the whole log."""
-        context = context or self._encode_context([Request()] * len(users))
-        return self.query(users, now, context, self.histories[users], np.full(len(users), len(self.trends) - 1))
-
-    def query_for(self, requests: Sequence[Request]) -> "Query":
-        users = self.users.vocabulary.numbers(request.user_id for request in requests)
-        now = np.array([self.end if request.at is None else request.at for request in requests], np.float64)
-        return self.query_at_end(users, now, self._encode_context(requests))
+        context = context or self.encode_context([Request()] * len(users))
+        return self.query(self.users.features[users], now, context, self.histories[users])
 
     def sample_query(self, count: int) -> "Query":
         """Requests from users spread evenly over all that are known, for measuring and warming up."""
         users = np.unique(np.linspace(0, len(self.users) - 1, count, dtype=np.int32))
         return self.query_at_end(users, np.full(len(users), self.end))
 
-    def _encode_context(self, requests: Sequence[Request]) -> Bags:
+    def encode_context(self, requests: Sequence[Request]) -> Bags:
         def spelled(name: str) -> list[str | None]:
             given = (request.context.get(name) for request in requests)
             return [None if value is None else spell_category(value) for value in given]
 
         values = {columns.context(name): spelled(name) for name in self.schema.context}
         return self.schema.requests.encode(values, len(requests))
+
+    @cached_property
+    def trending(self) -> Ints:
+        """All item numbers, those with the most clicks of late first."""
+        return np.argsort(-self.trends[-1, :, TRENDS.index("clicks_fast")], kind="stable").astype(np.int32)
 
     def present(self) -> Self:
         """Without the past trends, which only training needs."""
@@ -89,19 +97,42 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Query:
-    """A batch of requests as the models see them. `items` below is [requests, candidates]."""
+    """A batch of requests as the models see them. `items` below is [requests, candidates].
+
+    They may be given `only` the items that pass their filter. Those `returned` to a user a moment ago count
+    as shown, but are not in the history, since no one knows yet whether they were skipped.
+    """
 
     snapshot: Snapshot
     fields: Bags
     history: History
     now: Floats
     periods: Ints
+    only: Selection | None = None
+    returned: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.now)
 
     def __getitem__(self, rows: Ints) -> "Query":
-        return Query(self.snapshot, self.fields[rows], self.history[rows], self.now[rows], self.periods[rows])
+        parts = self.fields[rows], self.history[rows], self.now[rows], self.periods[rows]
+        return Query(self.snapshot, *parts, self.only, None if self.returned is None else self.returned[rows])
+
+    def allowed(self, items: Ints, exclude: Exclude) -> Ints:
+        """`items`, with 0 in place of those that a request may not be given."""
+        passed = (self.only.mask if self.only else self.snapshot.items.listed)[items]
+        passed &= ~self.history.excluded(items, exclude)
+        if self.returned is not None and exclude == "shown":
+            passed &= ~contains(self.returned, items)
+        return items * passed
+
+    def most_excluded(self, exclude: Exclude) -> int:
+        """How many items the rule can keep from any one request."""
+        if exclude == "none":
+            return 0
+        return int((self.history.ends - self.history.starts).max()) + (
+            0 if self.returned is None else self.returned.shape[1]
+        )
 
     @property
     def catalog(self) -> Bags:

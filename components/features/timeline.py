@@ -95,7 +95,8 @@ class Timeline:
         requests, histories = self.requests, self.snapshot.histories
         users = requests.users[rows]
         history = histories.view(histories.starts[users], requests.known[rows])
-        return self.snapshot.query(users, requests.times[rows], requests.context[rows], history, requests.periods[rows])
+        profiles, context = self.snapshot.users.features[users], requests.context[rows]
+        return self.snapshot.query(profiles, requests.times[rows], context, history, requests.periods[rows])
 
     def outcomes_of(self, rows: Ints) -> Ints:
         return spans(self.requests.offsets[rows], self.requests.offsets[rows + 1])

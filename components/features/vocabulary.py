@@ -28,5 +28,12 @@ class Vocabulary:
     def numbers(self, ids: Iterable[str | None]) -> Ints:
         return np.fromiter(map(self._numbers.get, ids, repeat(UNKNOWN)), np.int32)
 
+    def add(self, ids: Sequence[str]) -> Ints:
+        """`numbers`, with the next free ones for new ids."""
+        for id_ in ids:
+            if self._numbers.setdefault(id_, len(self)) == len(self):
+                self._ids.append(id_)
+        return self.numbers(ids)
+
     def ids(self, numbers: Ints) -> list[str]:
         return [self._ids[number] for number in numbers.tolist()]

@@ -1,5 +1,6 @@
 """Embedding tables whose training cost depends on the batch, and not on the size of the table."""
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ from torch import Tensor, nn
 from recfunnel.components.arrays import Bools, Floats, Ints
 from recfunnel.components.features.fields import Bags
 from recfunnel.components.kernels import kernel
+
+LOADING = ContextVar("loading", default=False)
+"""True while a model is built only to take stored weights. Drawing a million random rows takes seconds."""
 
 
 class Embedding(nn.Module):
@@ -23,7 +27,7 @@ class Embedding(nn.Module):
     def __init__(self, rows: int, width: int, std: float, slot_scales: Floats | float = 1.0) -> None:
         super().__init__()
         self._slot_scales = np.asarray(slot_scales, np.float32)
-        self.weight = nn.Parameter(torch.randn(rows, width) * std)
+        self.weight = nn.Parameter(torch.empty(rows, width) if LOADING.get() else torch.randn(rows, width) * std)
         self.register_buffer("squares", torch.zeros(rows))
         self._pending: list[Ints] = []
         self._gradient = np.zeros((rows, width), np.float32)

@@ -7,6 +7,8 @@ from typing import TypeVar
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from recfunnel.components.learning.embedding import LOADING
+
 Model = TypeVar("Model", bound=nn.Module)
 
 
@@ -18,6 +20,10 @@ def save_weights(model: nn.Module, path: Path) -> None:
 
 
 def load_weights(build: Callable[[], Model], path: Path) -> Model:
-    model = build()
+    token = LOADING.set(True)
+    try:
+        model = build()
+    finally:
+        LOADING.reset(token)
     model.load_state_dict(load_file(path), assign=True)
     return model.eval()

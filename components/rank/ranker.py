@@ -55,7 +55,8 @@ class Ranker(nn.Module):
         return fresh
 
     def score(self, query: Query, candidates: Candidates) -> Candidates:
-        return candidates.rescored(self.blend(self.opinions(query, candidates)))
+        opinions = self.opinions(query, candidates)
+        return candidates.rescored(self.blend(opinions), np.exp(opinions.log_click_chances) if self.clicks else None)
 
     @torch.inference_mode()
     def opinions(self, query: Query, candidates: Candidates) -> Opinions:

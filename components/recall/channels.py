@@ -1,7 +1,7 @@
 """Recall as a whole: the nearest items, merged with each other channel's quota."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -25,11 +25,12 @@ _SPARE_NEIGHBOURS = 50  # A user has often seen the nearest ones.
 
 @dataclass(frozen=True)
 class Recaller:
-    """`indexes` has one for each channel that has a quota and needs its own."""
+    """`indexes` has one for each channel that has a quota and needs its own. `added` items came after them."""
 
     config: Config
     retriever: Retriever
     indexes: dict[Channel, Index]
+    added: Ints = field(default_factory=lambda: np.empty(0, np.int32))
 
     @classmethod
     def build(cls, model: FactorizationMachine, snapshot: Snapshot, config: Config) -> Self:
@@ -43,7 +44,9 @@ class Recaller:
 
         indexes = {}
         if quotas.new_items:
-            indexes[Channel.NEW_ITEMS] = Index.exact(retriever.vectors, new)
+            indexes[Channel.NEW_ITEMS] = Index.build(
+                retriever.vectors, new, user_vectors(model, snapshot.sample_query(_SAMPLE)), exact_up_to
+            )
         if quotas.i2i:
             indexes[Channel.I2I] = similarity_index(retriever.vectors, established)
         if quotas.u2u2i:
@@ -51,6 +54,10 @@ class Recaller:
                 present_user_vectors(model, snapshot), snapshot.histories.clickers()
             )
         return cls(config, retriever, indexes)
+
+    def with_changes(self, changed: Ints, added: Ints) -> Self:
+        """For items whose vectors are newer than the indexes. The `changed` include the `added`."""
+        return replace(self, retriever=replace(self.retriever, changed=changed), added=added)
 
     def retrieve(self, query: Query, count: int | None = None, exclude: Exclude | None = None) -> Candidates:
         """Distinct candidates, in no order. The config fills in what is not given."""
@@ -64,10 +71,10 @@ class Recaller:
         quotas, retriever = self.config.channels, self.retriever
 
         def first(items: Ints, quota: int, channel: Channel) -> Candidates:
-            allowed = items * ~query.history.excluded(items, exclude)
-            columns = np.argsort(allowed == 0, axis=1, kind="stable")[:, :quota]
-            return retriever.score(query, np.take_along_axis(allowed, columns, axis=1), channel)
+            return retriever.score(query, sources.first_allowed(query, items, quota, exclude), channel)
 
+        if quotas.trending:
+            yield first(sources.trending(query, quotas.trending, exclude), quotas.trending, Channel.TRENDING)
         if quotas.u2u2i:
             items = sources.clicked_by_neighbours(query, retriever, self.indexes[Channel.U2U2I])
             yield first(items, quotas.u2u2i, Channel.U2U2I)
@@ -77,7 +84,7 @@ class Recaller:
             )
             yield first(items, quotas.i2i, Channel.I2I)
         if quotas.new_items:
-            newcomers = replace(retriever, index=self.indexes[Channel.NEW_ITEMS])
+            newcomers = replace(retriever, index=self.indexes[Channel.NEW_ITEMS], changed=self.added)
             yield newcomers.search(query, quotas.new_items, exclude, Channel.NEW_ITEMS)
         if quotas.buy_again and exclude == "none":
             yield first(sources.own_items(query), quotas.buy_again, Channel.BUY_AGAIN)

@@ -11,10 +11,12 @@ import faiss  # isort: skip
 
 from recfunnel.components.arrays import Floats, Ints
 from recfunnel.components.candidates import share_found
+from recfunnel.components.selection import Selection
 
 _TOP = 100
-_FETCHED = 1000
-_WANTED_SHARE = 0.97
+_LEAST_FETCHED = 1000  # From rounded vectors, whose order is right only roughly.
+_WANTED_SHARE = 0.98
+_TRAINING_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -28,42 +30,46 @@ class Index:
 
     @classmethod
     def build(cls, vectors: Floats, items: Ints, users: Floats, exact_up_to: int) -> Self:
-        return cls.exact(vectors, items) if len(items) <= exact_up_to else cls.approximate(vectors, items, users)
+        is_small = len(items) <= max(exact_up_to, _LEAST_FETCHED)
+        return cls.exact(vectors, items) if is_small else cls.approximate(vectors, items, users)
 
     @classmethod
     def exact(cls, vectors: Floats, items: Ints) -> Self:
-        searcher = faiss.IndexIDMap(faiss.IndexFlatIP(vectors.shape[1]))
-        searcher.add_with_ids(vectors[items], items.astype(np.int64))
-        return cls(searcher)
+        return cls._of(vectors, items, "Flat", vectors.shape[1])
 
     @classmethod
     def approximate(cls, vectors: Floats, items: Ints, users: Floats) -> Self:
-        """An inverted file that probes as few lists as keep nearly all the exact top of the sample `users`."""
-        lists = max(int(np.sqrt(len(items))), 1)
-        searcher = faiss.index_factory(vectors.shape[1], f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
-        inverted = faiss.extract_index_ivf(searcher)
-        inverted.cp.min_points_per_centroid, inverted.cp.max_points_per_centroid = 1, 64
-        searcher.train(vectors[items])
-        searcher.add_with_ids(vectors[items], items.astype(np.int64))
-        index, truth = cls(searcher), cls.exact(vectors, items).search(users, _TOP)
-        while inverted.nprobe < lists and share_found(truth, index._probe(users, _FETCHED)) < _WANTED_SHARE:
-            inverted.nprobe = min(inverted.nprobe * 3 // 2 + 1, lists)
+        """The quickest coding that keeps nearly all the exact top of the sample `users`.
+
+        Every item is scanned. At 2 bits a dimension that is as quick as probing an inverted file, and no
+        filter can empty the probed lists.
+        """
+        truth, width = cls.exact(vectors, items).search(users, _TOP), vectors.shape[1]
+        half = (width + 1) // 2
+        for coding, padded_width in [(f"PQ{half}x4fs", 2 * half), (f"PQ{width}x4fs", width), ("SQ8", width)]:
+            index = cls._of(vectors, items, coding, padded_width)
+            if share_found(truth, index.search(users, _TOP)) >= _WANTED_SHARE:
+                break
         return index
 
-    def search(self, users: Floats, count: int) -> Ints:
-        """[users, min(count, len(self))] row numbers, best first. An empty index finds row 0."""
+    @classmethod
+    def _of(cls, vectors: Floats, items: Ints, coding: str, width: int) -> Self:
+        searcher = faiss.index_factory(width, f"IDMap,{coding}", faiss.METRIC_INNER_PRODUCT)
+        rows = _widened(vectors[items], width)
+        if not searcher.is_trained:
+            searcher.train(rows[:: len(rows) // _TRAINING_ROWS + 1])
+        searcher.add_with_ids(rows, items.astype(np.int64))
+        return cls(searcher)
+
+    def search(self, users: Floats, count: int, only: Selection | None = None) -> Ints:
+        """At least the best `count` row numbers for each user, roughly best first. Row 0 fills what is missing."""
         if not len(self):
             return np.zeros((len(users), 1), np.int32)
-        found = self._probe(users, count)
-        if (short := found[:, -1] < 0).any():
-            everywhere = faiss.SearchParametersIVF()
-            everywhere.nprobe = faiss.extract_index_ivf(self.searcher).nlist
-            found[short] = self._probe(users[short], count, everywhere)
-        return found
-
-    def _probe(self, users: Floats, count: int, parameters: faiss.SearchParameters | None = None) -> Ints:
-        _, found = self.searcher.search(users, min(count, len(self)), params=parameters)
-        return found.astype(np.int32)
+        if self.searcher.sa_code_size() < 4 * self.searcher.d:
+            count = max(count, _LEAST_FETCHED)
+        parameters = None if only is None else _restricted_to(only)
+        _, found = self.searcher.search(_widened(users, self.searcher.d), min(count, len(self)), params=parameters)
+        return np.maximum(found, 0, dtype=np.int32, casting="unsafe")
 
     def save(self, path: Path) -> None:
         faiss.write_index(self.searcher, str(path))
@@ -71,3 +77,14 @@ class Index:
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls(faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC))
+
+
+def _restricted_to(only: Selection) -> faiss.SearchParameters:
+    # These forms keep the bits alive, and FAISS's stubs lack them.
+    return faiss.SearchParameters(sel=faiss.IDSelectorBitmap(only.bits))  # type: ignore[call-arg, arg-type]
+
+
+def _widened(vectors: Floats, width: int) -> Floats:
+    """Zeros in front, so that in a code for pairs the first term, which varies most, has its bits to itself."""
+    missing = width - vectors.shape[1]
+    return np.hstack([np.zeros((len(vectors), missing), np.float32), vectors]) if missing else vectors

@@ -8,49 +8,72 @@ from scipy.special import logsumexp
 from recfunnel.components.arrays import Floats, Ints, chunks
 from recfunnel.components.candidates import Candidates, Channel
 from recfunnel.components.config.serving import Exclude
-from recfunnel.components.features.snapshot import Snapshot
+from recfunnel.components.live.state import LiveState
+from recfunnel.components.log.records import UserNews
 from recfunnel.components.recall.channels import present_user_vectors
-from recfunnel.components.recall.retriever import Retriever
 from recfunnel.components.recall.sources import directions
+from recfunnel.components.selection import Selection
 
 _TYPICAL_ITEMS = 512
 _CHUNK = 4096
+_USERS_AT_ONCE = 128
 
 
 class Lookalikes:
     """What each question needs is computed when it is first asked."""
 
-    def __init__(self, retriever: Retriever, snapshot: Snapshot) -> None:
-        self._retriever, self._snapshot = retriever, snapshot
+    def __init__(self, live: LiveState) -> None:
+        self._live, self._lengths_of = live, (-1, np.empty(0, np.float32))
 
-    def similar_items(self, item: int, count: int) -> Candidates:
+    def similar_items(self, item: int, count: int, only: Selection | None) -> Candidates:
         """i2i: other listed items, by cosine."""
-        others = np.flatnonzero(self._snapshot.items.listed)
-        return _best(others[others != item], self._directions @ self._directions[item], count, Channel.I2I)
+        vectors = self._vectors
+        others = only.numbers if only else np.flatnonzero(self._live.snapshot.items.listed)
+        cosines = vectors @ np.append(np.float32(0), directions(vectors[[item]])) / self._lengths()
+        others = others[others != item]
+        return Candidates.recalled(others[None], cosines[others][None], Channel.I2I).best(count)
 
-    def audience(self, item: int, count: int, exclude: Exclude) -> Candidates:
+    def audience(self, item: int, count: int) -> dict[str, float]:
         """i2u: the users who may be offered the item, by the log of their chance to choose it."""
-        history = self._snapshot.histories
-        users = np.arange(1, len(history))
-        barred = history[users].excluded(np.full((len(users), 1), item, np.int32), exclude)[:, 0]
-        scores = self._users @ self._retriever.vectors[item] - self._log_totals
-        return _best(users[~barred], scores, count, Channel.GIVEN)
+        snapshot, exclude = self._live.snapshot, self._live.catalog.bundle.config.serving.exclude
+        [item_id], users = snapshot.items.vocabulary.ids(np.array([item])), np.arange(1, len(snapshot.users))
+        users = users[~snapshot.histories[users].excluded(np.full((len(users), 1), item, np.int32), exclude)[:, 0]]
+        scores = self._users @ self._vectors[item] - self._log_totals
+        chosen: dict[str, float] = {}
+        for part in chunks(users[np.argsort(-scores[users])], _USERS_AT_ONCE):
+            user_ids = snapshot.users.vocabulary.ids(part)
+            news = self._live.news(user_ids, exclude)
+            for user_id, score in zip(user_ids, scores[part].tolist(), strict=True):
+                each = news.get(user_id)
+                # A refresh leaves the number of a user who is gone with an empty id.
+                if user_id and not (each and (each.forgotten or item_id in _seen(each, exclude))):
+                    chosen[user_id] = score
+                if len(chosen) == count:
+                    return chosen
+        return chosen
 
-    @cached_property
-    def _directions(self) -> Floats:
-        return directions(self._retriever.vectors)
+    @property
+    def _vectors(self) -> Floats:
+        return self._live.catalog.bundle.recaller.retriever.vectors
+
+    def _lengths(self) -> Floats:
+        if self._lengths_of[0] != self._live.catalog.revision:
+            latent = self._vectors[:, 1:]
+            self._lengths_of = self._live.catalog.revision, np.sqrt(np.einsum("ij,ij->i", latent, latent)) + 1e-12
+        return self._lengths_of[1]
 
     @cached_property
     def _users(self) -> Floats:
-        return present_user_vectors(self._retriever.model, self._snapshot)
+        return present_user_vectors(self._live.catalog.bundle.recaller.retriever.model, self._live.snapshot)
 
     @cached_property
     def _log_totals(self) -> Floats:
         """Each user's log Σ e^score, estimated on a sample by popularity. Raw scores do not compare across users."""
-        history, vectors = self._snapshot.histories, self._retriever.vectors
-        counts = np.bincount(history.items[history.clicked], minlength=len(vectors)) + self._snapshot.items.listed
+        history, vectors = self._live.snapshot.histories, self._vectors
+        count = len(self._live.snapshot.items.table) + 1  # Without upserted ones, so that all workers agree.
+        counts: Ints = np.bincount(history.items[history.clicked], minlength=count) + (np.arange(count) > 0)
         shares = counts / counts.sum()
-        typical = np.random.default_rng(0).choice(len(vectors), _TYPICAL_ITEMS, p=shares)
+        typical = np.random.default_rng(0).choice(count, _TYPICAL_ITEMS, p=shares)
         log_counts = np.log(_TYPICAL_ITEMS * shares[typical])
         parts = chunks(np.arange(len(self._users)), _CHUNK)
         return np.concatenate(
@@ -58,5 +81,6 @@ class Lookalikes:
         )
 
 
-def _best(numbers: Ints, scores: Floats, count: int, channel: Channel) -> Candidates:
-    return Candidates.recalled(numbers[None], scores[numbers][None], channel).best(count)
+def _seen(news: UserNews, exclude: Exclude) -> list[str]:
+    events = [] if exclude == "none" else news.events
+    return [*news.returned, *(item_id for item_id, _, clicked in events if clicked or exclude == "shown")]

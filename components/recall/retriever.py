@@ -1,13 +1,13 @@
 """A recall model made ready to search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import torch
 
-from recfunnel.components.arrays import Floats, Ints
-from recfunnel.components.candidates import Candidates, Channel
+from recfunnel.components.arrays import Floats, Ints, for_each_row
+from recfunnel.components.candidates import Candidates, Channel, contains
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.learning.catalog import catalog_vectors
@@ -16,15 +16,20 @@ from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.recall.index import Index
 
 _SAMPLE_USERS = 256
+_NARROW = 2  # A filter that passes under this many times the items wanted is quicker without the index.
 
 
 @dataclass(frozen=True)
 class Retriever:
-    """`vectors` has a row for every item number, whichever of them `index` holds."""
+    """`vectors` has a row for every item number, whichever of them `index` holds.
+
+    The items `changed` since the index was built are scored for every request.
+    """
 
     model: FactorizationMachine
     vectors: Floats
     index: Index
+    changed: Ints = field(default_factory=lambda: np.empty(0, np.int32))
 
     @classmethod
     def build(
@@ -40,13 +45,20 @@ class Retriever:
         return Candidates.recalled(items, dots(user_vectors(self.model, query), self.vectors, items), channel)
 
     def search(self, query: Query, count: int, exclude: Exclude, channel: Channel = Channel.U2I) -> Candidates:
-        """Each request's best `count` items that the rule allows, or all of those if they are fewer."""
-        users, history = user_vectors(self.model, query), query.history
-        spare = 0 if exclude == "none" else int((history.ends - history.starts).max())
-        items = self.index.search(users, count + spare)
+        """Each request's best `count` items that it may be given, or all of those if they are fewer."""
+        users, only = user_vectors(self.model, query), query.only
+        wanted = count + query.most_excluded(exclude) + len(self.changed)
+        is_narrow = only and only.count <= _NARROW * wanted and channel == Channel.U2I
+        items = for_each_row(only.numbers, len(query)) if only and is_narrow else self._nearest(users, wanted, query)
         # Scored again, since an index may round, and FAISS sums in an order that depends on the batch.
-        found = Candidates.recalled(items, dots(users, self.vectors, items), channel)
-        return found.without(history.excluded(items, exclude)).best(count)
+        return Candidates.recalled(query.allowed(items, exclude), dots(users, self.vectors, items), channel).best(count)
+
+    def _nearest(self, users: Floats, count: int, query: Query) -> Ints:
+        items = self.index.search(users, count, query.only)
+        if not len(self.changed):
+            return items
+        changed = for_each_row(self.changed, len(users))
+        return np.hstack([items * ~contains(changed, items), changed])
 
 
 @torch.inference_mode()

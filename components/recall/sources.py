@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recfunnel.components.arrays import Floats, Ints, offsets_of, padded
+from recfunnel.components.arrays import Floats, Ints, for_each_row, offsets_of, padded
+from recfunnel.components.candidates import Candidates, Channel
+from recfunnel.components.config.serving import Exclude
 from recfunnel.components.features.crosses import REPEAT_DEPTH
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.recall.index import Index
@@ -39,6 +41,26 @@ class Votes:
         return padded(items[order].astype(np.int32), np.diff(offsets_of(rows, len(query))))
 
 
+def first_allowed(query: Query, items: Ints, count: int, exclude: Exclude) -> Ints:
+    allowed = query.allowed(items, exclude)
+    return np.take_along_axis(allowed, np.argsort(allowed == 0, axis=1, kind="stable")[:, :count], axis=1)
+
+
+def trending(query: Query, count: int, exclude: Exclude) -> Ints:
+    """The items with the most clicks of late, and enough of them that each request may be given `count`."""
+    order, wanted = query.snapshot.trending, count + query.most_excluded(exclude)
+    passed, depth = query.only.mask if query.only else query.snapshot.items.listed, 2 * wanted
+    while len(items := order[:depth][passed[order[:depth]]]) < wanted and depth < len(order):
+        depth *= 8
+    return for_each_row(items[:wanted], len(query))
+
+
+def trending_instead(query: Query, count: int, exclude: Exclude) -> Candidates:
+    """What stands in for recall when it fails."""
+    items = first_allowed(query, trending(query, count, exclude), count, exclude)
+    return Candidates.in_given_order(items, Channel.TRENDING)
+
+
 def own_items(query: Query) -> Ints:
     """What each user clicked most, recent clicks counting for more."""
     history = query.history
@@ -51,7 +73,8 @@ def own_items(query: Query) -> Ints:
 def like_recent_clicks(query: Query, retriever: Retriever, similar: Index, count: int) -> Ints:
     """i2i: the `count` nearest to each of the last few clicks, the nearest and the latest counting most."""
     seeds = query.history.recent_clicks.items[:, -_SEED_CLICKS:]
-    near = similar.search(directions(retriever.vectors[seeds.ravel()]), count + 1).reshape(*seeds.shape, -1)
+    near = similar.search(directions(retriever.vectors[seeds.ravel()]), count + 1)[:, : count + 1]
+    near = near.reshape(*seeds.shape, -1)
     recency = (seeds > 0) / np.arange(seeds.shape[1], 0, -1)
     weights = recency[..., None] / np.arange(1, near.shape[2] + 1) * (near != seeds[..., None])
     return Votes.of(near, weights).ranked(query)
@@ -59,7 +82,7 @@ def like_recent_clicks(query: Query, retriever: Retriever, similar: Index, count
 
 def clicked_by_neighbours(query: Query, retriever: Retriever, similar: Index) -> Ints:
     """u2u2i: the last clicks of the most similar users, the most similar counting most."""
-    near = similar.search(directions(user_vectors(retriever.model, query)), _NEIGHBOURS)
+    near = similar.search(directions(user_vectors(retriever.model, query)), _NEIGHBOURS)[:, :_NEIGHBOURS]
     clicks = query.snapshot.histories[near.ravel()].recent_clicks.items[:, -_NEIGHBOUR_CLICKS:]
     return Votes.of(clicks.reshape(*near.shape, -1), 1 / np.sqrt(np.arange(1, near.shape[1] + 1))[:, None]).ranked(
         query

@@ -85,4 +85,8 @@ def likely_requests(timeline: Timeline, count: int, rng: Generator) -> Query:
     known = np.where(is_present, histories.ends[users], requests.known[rows])
     now = np.where(is_present, snapshot.end, requests.times[rows])
     history, periods = (histories.view(histories.starts[users], known), np.full(count, len(snapshot.trends) - 1))
-    return hide_fields(snapshot.query(users, now, requests.context[rows], history, periods), rng, id_share=0.05)
+    return hide_fields(
+        snapshot.query(snapshot.users.features[users], now, requests.context[rows], history, periods),
+        rng,
+        id_share=0.05,
+    )

@@ -4,7 +4,7 @@ from importlib import metadata
 
 from recfunnel.serving import packaging
 
-COME_WITH_THE_BENTO = {"recfunnel", "bentoml", "starlette", "pydantic_core"}
+COME_WITH_THE_BENTO = {"recfunnel", "bentoml", "pydantic_core", "typing_extensions"}
 
 
 def test_the_requirements_cover_all_that_the_service_can_import():
@@ -15,5 +15,9 @@ def test_the_requirements_cover_all_that_the_service_can_import():
     providers = metadata.packages_distributions()
 
     assert "torch" in outside
-    required = {requirement.partition("==")[0] for requirement in packaging.requirements()}
-    assert {module for module in outside if required.isdisjoint(providers[module])} == set()
+    required = {requirement.partition("==")[0] for requirement in packaging.requirements(*packaging.SERVICE_LIBRARIES)}
+    assert {
+        module
+        for module in outside
+        if required.isdisjoint(name.lower().replace("_", "-") for name in providers[module])
+    } == set()

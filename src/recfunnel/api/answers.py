@@ -12,9 +12,10 @@ if TYPE_CHECKING:
 
 
 def load(config: str | Path = DEFAULT_CONFIG, version: int | None = None) -> Funnel:
-    """The funnel of that version, or else of the champion."""
+    """The funnel of that version, or else of the champion. It follows the event log, as the service does."""
     registry = open_registry(config)
     bundle = registry.bundle_folder(registry.get(version))
     from recfunnel.components.funnel import Funnel
+    from recfunnel.components.log.store import EventLog
 
-    return Funnel.load(bundle)
+    return Funnel.load(bundle, EventLog(registry.project.log_url))

@@ -10,31 +10,49 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from recfunnel.components.bundle import Bundle
 from recfunnel.components.errors import UserError
+from recfunnel.components.log.store import EventLog
+from recfunnel.components.manifest import verify
+from recfunnel.flows import mlflow_store
 from recfunnel.flows.registry import Registry
 from recfunnel.serving import access, packaging
+from recfunnel.serving.lineup import Release
 
 logger = logging.getLogger(__name__)
 
 _START_SECONDS = 180
 
 
-def serve_command(registry: Registry, host: str, port: int) -> tuple[list[str], dict[str, str]]:
+def serve_command(
+    registry: Registry, host: str, port: int, workers: int = 1, split: bool = False
+) -> tuple[list[str], dict[str, str]]:
     """The arguments and the environment."""
-    champion = registry.get()
+    project, release = registry.project, registry.reader.release(registry.get().number)
     address, port = _free_address(host, port)
     if not access.is_loopback(address) and not os.environ.get(access.KEY_VARIABLE):
         logger.warning("Other machines will be refused until you set %s", access.KEY_VARIABLE)
-    bundle = registry.bundle_folder(champion)
-    Bundle.load(bundle)
-    logger.info("Starting the service with version %d", champion.number)
+    try:
+        verify(bundle := registry.reader.bundle_folder(release))
+    except UserError as error:
+        if not release.refresh:
+            raise
+        logger.warning("%s The version will be served as it was trained.", error)
+        release = Release(release.version)
+        verify(bundle := registry.reader.bundle_folder(release))
+    EventLog(project.log_url).close()
+    logger.info("Starting the service with version %d on http://%s:%d", release.version, host, port)
+    arguments = {"bundle": bundle, "model_version": release.version, "refresh": release.refresh}
+    arguments |= {"state": project.state, "workers": workers, "split": split}
     command = [
         *(*packaging.BENTOML, "serve", packaging.ENTRY_SERVICE),
-        *("--working-dir", str(registry.project.folder("service")), "--host", address, "--port", str(port)),
-        *("--arg", f"bundle={bundle}", "--arg", f"model_version={champion.number}"),
+        *("--working-dir", str(project.folder("service")), "--host", address, "--port", str(port)),
+        *(f"--arg={name}={value}" for name, value in arguments.items() if value),
     ]
-    return command, os.environ | {"BENTOML_HOME": str(registry.project.bentoml_home)}
+    return command, os.environ | {
+        "BENTOML_HOME": str(project.bentoml_home),
+        "MLFLOW_TRACKING_URI": mlflow_store.tracking_uri(project),
+        "RECFUNNEL_LOG_URL": project.log_url,
+    }
 
 
 @contextmanager

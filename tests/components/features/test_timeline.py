@@ -7,6 +7,7 @@ from recfunnel.components import columns
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.timeline import Timeline, request_starts
+from recfunnel.components.live.queries import live_query
 from recfunnel.components.request import Request
 from tests.components.training import BARE, events_of
 
@@ -92,7 +93,7 @@ def test_serving_at_the_end_of_a_log_makes_the_features_that_training_saw(drawn,
     asked = events.row(start, named=True)
     request = Request(asked[columns.USER], {"device": asked[DEVICE]}, asked[columns.TIME])
 
-    served = timeline_of(events.head(start)).snapshot.query_for([request])
+    served = live_query(timeline_of(events.head(start)).snapshot, [request])
     np.testing.assert_equal(own_features(served), own_features(request_of(timeline_of(events), start)))
 
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 app = Typer()
 
+ItemTable = Annotated[Path, Option(help="A table with item_id.")]
+
 
 @app.command()
 def recommend(
@@ -57,13 +59,51 @@ def rank(
 
 
 @app.command()
+def similar(
+    items: ItemTable,
+    out: Out,
+    n: Annotated[int, Option("-n", min=1, help="Items for each item.")] = 20,
+    version: ModelVersion = None,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Write the items most like each: item_id, similar_item_id, rank, score."""
+    from recfunnel.cli.output import table_writer
+    from recfunnel.components.data.reading import read_table
+    from recfunnel.serving import batch
+
+    asked = read_table(items, [ITEM], ())
+    with table_writer(out) as write:
+        write(batch.similar_items(answers.load(config, version), asked, n))
+
+
+@app.command()
+def audience(
+    items: ItemTable,
+    out: Out,
+    n: Annotated[int, Option("-n", min=1, help="Users for each item.")] = 20,
+    version: ModelVersion = None,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Write the users most likely to want each item: item_id, user_id, rank, score."""
+    from recfunnel.cli.output import table_writer
+    from recfunnel.components.data.reading import read_table
+    from recfunnel.serving import batch
+
+    asked = read_table(items, [ITEM], ())
+    with table_writer(out) as write:
+        write(batch.audience(answers.load(config, version), asked, n))
+
+
+@app.command()
 def serve(
     host: Annotated[str, Option(help="Other machines also need RECFUNNEL_API_KEY.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65_535)] = 3000,
+    workers: Annotated[int, Option(min=1, max=256, help="Processes that answer. One for each core is most.")] = 1,
+    split: Annotated[bool, Option("--split", help="Give recall, pre-rank and rank a process each.")] = False,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
-    """Serve the champion over HTTP, until Ctrl-C."""
+    """Serve the live versions over HTTP, until Ctrl-C."""
     from recfunnel.cli.service import serve_command
 
-    command, environment = serve_command(open_registry(config), host, port)
+    command, environment = serve_command(open_registry(config), host, port, workers, split)
     os.execve(command[0], command, environment)

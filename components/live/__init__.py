@@ -1,0 +1,1 @@
+"""What a request, or the event log, knows that a bundle does not."""

@@ -1,0 +1,115 @@
+"""A bundle's items as they are now, with the upserts that came after it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+import torch
+
+from recfunnel.components.arrays import Ints, with_room
+from recfunnel.components.bundle import Bundle
+from recfunnel.components.columns import ITEM
+from recfunnel.components.features.fields import Bags
+from recfunnel.components.live.cells import retyped_row
+from recfunnel.components.live.filters import ItemColumns, require_column
+from recfunnel.components.log.records import Cell, ItemNews
+from recfunnel.components.log.store import EventLog
+from recfunnel.components.request import Condition
+from recfunnel.components.selection import Selection
+
+_KEPT_SELECTIONS = 32
+
+
+class LiveCatalog:
+    """Takes over `bundle`'s arrays and writes to them, so that an upsert costs the same in any catalogue."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle, self.revision = bundle, 0
+        self._stored = ItemColumns(bundle.catalog.table)
+        self._changed_rows: dict[int, dict[str, Cell]] = {}
+        self._changed: ItemColumns | None = None
+        self._selection = lru_cache(_KEPT_SELECTIONS)(self._select)
+
+    def catch_up(self, log: EventLog) -> bool:
+        """Whether there was news, and so a new `bundle`."""
+        revision, news = log.item_news(self.bundle.snapshot.read_at, self.revision)
+        if news:
+            self._apply(news)
+        self.revision = revision
+        return bool(news)
+
+    def select(self, conditions: Mapping[str, Condition]) -> Selection | None:
+        return self._selection(json.dumps(conditions)) if conditions else None
+
+    def rows(self, items: Ints, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """The present row of each of `items`, which must be known."""
+        stored = self._stored.table
+        kept = stored.columns if columns is None else [name for name in columns if name in stored.columns]
+        changed = np.fromiter(map(self._changed_rows.__contains__, items.tolist()), np.bool_, len(items))
+        rows = stored.select(dict.fromkeys([ITEM, *kept]))[items[~changed] - 1]
+        if changed.any():
+            rows = pl.concat([rows, self._table_of(items[changed].tolist())], how="diagonal")
+            rows = rows[np.argsort(np.argsort(changed, kind="stable"))]
+        return rows if columns is None else rows.select(name for name in columns if name in rows.columns)
+
+    def _select(self, conditions_json: str) -> Selection:
+        conditions, listed = json.loads(conditions_json), self.bundle.catalog.listed
+        if self._changed is None:
+            self._changed = ItemColumns(self._table_of(list(self._changed_rows)))
+        for name in conditions:
+            require_column(name, self._changed.table.columns, "The filter")
+        mask = np.zeros(len(listed), np.bool_)
+        mask[1 : len(self._stored.table) + 1] = self._stored.passing(conditions)
+        if self._changed_rows:
+            mask[self.bundle.recaller.retriever.changed] = self._changed.passing(conditions)
+        return Selection(mask & listed)
+
+    def _table_of(self, items: list[int]) -> pl.DataFrame:
+        rows = [self._changed_rows[item] for item in items]
+        added = dict.fromkeys((name for row in rows for name in row), pl.String())
+        return pl.DataFrame(rows, added | dict(self._stored.table.schema), strict=False)
+
+    @torch.inference_mode()
+    def _apply(self, news: Sequence[ItemNews]) -> None:
+        stored = self._stored.table
+        items = self.bundle.catalog.vocabulary.add([each.item_id for each in news])
+        bundle = _with_room(self.bundle, int(items.max()) + 1)
+        catalog, retriever = bundle.catalog, bundle.recaller.retriever
+        for item, each in zip(items.tolist(), news, strict=True):
+            row = stored.row(item - 1, named=True) if item <= len(stored) else {ITEM: each.item_id}
+            self._changed_rows[item] = row | dict(retyped_row(each.columns, bundle.config.items))
+            catalog.listed[item] = not each.hidden
+
+        layout, rows = bundle.snapshot.schema.items, [self._changed_rows[item] for item in items.tolist()]
+        columns = {name: [row.get(name.removeprefix("item.")) for row in rows] for name in layout.fields}
+        features = Bags.join([Bags.of(catalog.features.numbers[items, 0]), layout.encode(columns, len(items))])
+        trends = bundle.snapshot.trends[-1, items]
+        catalog.features.numbers[items], catalog.features.weights[items] = features.numbers, features.weights
+        retriever.vectors[items] = retriever.model.item_vectors(features, trends).numpy()
+        bundle.student_vectors[items] = bundle.student.item_vectors(features, trends).numpy()
+
+        changed = np.fromiter(self._changed_rows, np.int32)
+        self.bundle = replace(bundle, recaller=bundle.recaller.with_changes(changed, changed[changed > len(stored)]))
+        self._changed = None
+        self._selection.cache_clear()
+
+
+def _with_room(bundle: Bundle, count: int) -> Bundle:
+    """With rows for `count` item numbers, and some to spare that are not listed."""
+    catalog, snapshot, recaller = bundle.catalog, bundle.snapshot, bundle.recaller
+    if count <= len(catalog):
+        return bundle
+    size = count + count // 16 + 64
+    features = Bags(with_room(catalog.features.numbers, size), with_room(catalog.features.weights, size))
+    grown = catalog.with_arrays(features, with_room(catalog.listed, size))
+    return replace(
+        bundle,
+        snapshot=replace(snapshot, items=grown, trends=with_room(snapshot.trends[-1], size)[None]),
+        recaller=replace(
+            recaller, retriever=replace(recaller.retriever, vectors=with_room(recaller.retriever.vectors, size))
+        ),
+        student_vectors=with_room(bundle.student_vectors, size),
+    )

@@ -1,0 +1,90 @@
+"""Which items pass a filter: any of the values, in all of the columns."""
+
+import difflib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from recfunnel.components.arrays import Bools, Floats, Ints
+from recfunnel.components.columns import ITEM
+from recfunnel.components.data.values import parse_categories, parse_numbers, spell_category
+from recfunnel.components.errors import UserError
+from recfunnel.components.live.cells import LIST_SEPARATOR, as_number
+from recfunnel.components.request import Condition, Scalar
+
+
+class ItemColumns:
+    """A table of items. A column is indexed when a filter first names it."""
+
+    def __init__(self, table: pl.DataFrame) -> None:
+        self.table = table
+        self._columns = {column.name: _Column(column) for column in table}
+
+    def passing(self, conditions: Mapping[str, Condition]) -> Bools:
+        """A flag for each row. An item with no value fails, and so do all if the table lacks the column."""
+        passed = np.ones(len(self.table), np.bool_)
+        for name, condition in conditions.items():
+            passed &= self._columns[name].passing(condition) if name in self._columns else False
+        return passed
+
+
+def require_column(name: str, columns: Collection[str], use: str) -> None:
+    if name not in columns:
+        [nearest] = difflib.get_close_matches(name, columns, n=1, cutoff=0)
+        raise UserError(f"{use} names '{name}', which is no column of the items; did you mean '{nearest}'?")
+
+
+@dataclass(frozen=True)
+class _Column:
+    cells: pl.Series
+
+    def passing(self, condition: Condition) -> Bools:
+        name = self.cells.name
+        if isinstance(condition, Mapping):
+            return self._within(condition)
+        values: Sequence[Scalar] = [condition] if isinstance(condition, Scalar | int) else condition
+        if self.cells.dtype.is_numeric():
+            return np.isin(self._numbers, [as_number(name, value) for value in values])
+        keys, rows = self._postings
+        wanted = pl.Series(list(map(str if name == ITEM else spell_category, values)), dtype=pl.String)
+        starts, ends = (keys.search_sorted(wanted, side).to_numpy().astype(np.int64) for side in ("left", "right"))
+        passed = np.zeros(len(self.cells), np.bool_)
+        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+            passed[rows[start:end]] = True
+        return passed
+
+    def _within(self, bounds: Mapping[str, float | None]) -> Bools:
+        name = self.cells.name
+        if unknown := set(bounds) - {"min", "max"}:
+            raise UserError(f"A range on '{name}' takes 'min' and 'max', not '{unknown.pop()}'.")
+        if self.cells.dtype.is_nested():
+            raise UserError(f"'{name}' holds lists, so filter it by values and not by a range.")
+        low, high = bounds.get("min"), bounds.get("max")
+        passed = self._numbers >= (-np.inf if low is None else as_number(name, low))
+        return passed if high is None else passed & (self._numbers <= as_number(name, high))
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        return (parse_numbers(self.cells) if self.cells.dtype == pl.String else self.cells.cast(pl.Float64)).to_numpy()
+
+    @cached_property
+    def _postings(self) -> tuple[pl.Series, Ints]:
+        """Each value with a row that has it, sorted by value."""
+        pairs = values_of(self.cells).sort("value", "row")
+        return pairs["value"].rechunk(), pairs["row"].to_numpy().astype(np.int64)
+
+
+def values_of(cells: pl.Series) -> pl.DataFrame:
+    """A `row` and a `value`, as text, for each value in a column. Text such as `a|b` is itself, `a` and `b`."""
+    pairs = cells.to_frame("value").with_row_index("row")
+    if cells.name == ITEM:
+        return pairs
+    if cells.dtype == pl.String:
+        lists = pairs.filter(pl.col("value").str.contains(LIST_SEPARATOR, literal=True))
+        pairs = pl.concat([pairs, lists.with_columns(pl.col("value").str.split(LIST_SEPARATOR)).explode("value")])
+    elif cells.dtype.is_nested():
+        pairs = pairs.explode("value")
+    return pairs.with_columns(parse_categories(pairs["value"].cast(pl.String))).drop_nulls()

@@ -1,0 +1,74 @@
+"""Requests as the models see them: the snapshot, then the log's news, then what the request itself says."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from recfunnel.components.arrays import Ints, padded
+from recfunnel.components.config.sources import TableSource
+from recfunnel.components.features.fields import Bags, Layout
+from recfunnel.components.features.history import History
+from recfunnel.components.features.snapshot import Query, Snapshot
+from recfunnel.components.features.vocabulary import UNKNOWN
+from recfunnel.components.live.cells import retyped_row, typed_row
+from recfunnel.components.log.records import Row, UserNews
+from recfunnel.components.request import Request
+
+_NO_NEWS = UserNews()
+
+
+def live_query(
+    snapshot: Snapshot,
+    requests: Sequence[Request],
+    news: Mapping[str, UserNews] | None = None,
+    source: TableSource | None = None,
+) -> Query:
+    """`source` says how the users' columns are typed."""
+    latest = [(news or {}).get(request.user_id or "", _NO_NEWS) for request in requests]
+    ids = (None if each.forgotten else request.user_id or None for request, each in zip(requests, latest, strict=True))
+    users = snapshot.users.vocabulary.numbers(ids)
+    now = np.array([_now(snapshot, request, each) for request, each in zip(requests, latest, strict=True)])
+
+    profiles, history, added = snapshot.users.features[users], snapshot.histories[users], {}
+    for row, (request, each) in enumerate(zip(requests, latest, strict=True)):
+        if each.profile or request.user_features:
+            profile = {**retyped_row(each.profile or {}, source), **typed_row(request.user_features, source)}
+            _override(profiles, row, profile, snapshot.schema.requests)
+        if each.events or request.recent_items:
+            added[row] = _events(snapshot, each, request.recent_items, now[row])
+    if added:
+        history = history.extended(added)
+    query = snapshot.query(profiles, now, snapshot.encode_context(requests), history)
+    return replace(query, returned=_returned(snapshot, latest)) if any(each.returned for each in latest) else query
+
+
+def _now(snapshot: Snapshot, request: Request, news: UserNews) -> float:
+    if request.at is not None:
+        return float(request.at)
+    return max([snapshot.end, *(time for _, time, _ in news.events)])
+
+
+def _override(profiles: Bags, row: int, profile: Row, layout: Layout) -> None:
+    for column, cell in profile.items():
+        if (name := f"user.{column}") in layout.fields:
+            slots, encoded = np.flatnonzero(layout.slot_fields == layout.place(name)), layout.encode({name: [cell]}, 1)
+            profiles.numbers[row, slots], profiles.weights[row, slots] = encoded.numbers[0], encoded.weights[0]
+
+
+def _events(snapshot: Snapshot, news: UserNews, recent_items: Sequence[str], now: float) -> History:
+    """As in training, an impression that was clicked is one event. So is a click that is also a recent item."""
+    clicks = [item_id for item_id, _, clicked in news.events if clicked]
+    ever, lately = set(clicks), set(clicks[-len(recent_items) :])
+    events = [(item_id, time, clicked) for item_id, time, clicked in news.events if clicked or item_id not in ever]
+    events += [(item_id, now, True) for item_id in recent_items if item_id not in lately]
+    item_ids, times, clicked = zip(*events, strict=True)
+    items = snapshot.items.vocabulary.numbers(item_ids)
+    known = items != UNKNOWN
+    return History.of_one(items[known], np.array(times, np.float64)[known], np.array(clicked, np.bool_)[known])
+
+
+def _returned(snapshot: Snapshot, latest: Sequence[UserNews]) -> Ints:
+    item_ids = [set(each.returned) for each in latest]
+    numbers = snapshot.items.vocabulary.numbers(item_id for ids in item_ids for item_id in ids)
+    return padded(numbers, np.array([len(ids) for ids in item_ids]))

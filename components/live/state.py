@@ -1,0 +1,46 @@
+"""A bundle's snapshot, and the tail of the event log."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from recfunnel.components.bundle import Bundle
+from recfunnel.components.config.serving import Exclude
+from recfunnel.components.features.snapshot import Query, Snapshot
+from recfunnel.components.live.catalog import LiveCatalog
+from recfunnel.components.live.queries import live_query
+from recfunnel.components.log.records import UserNews
+from recfunnel.components.log.store import EventLog
+from recfunnel.components.request import Request
+from recfunnel.components.trace import Trace
+
+
+class LiveState:
+    """The log is read for each request, so every process knows an event as soon as it is acknowledged."""
+
+    def __init__(self, bundle: Bundle, log: EventLog | None) -> None:
+        self.catalog, self._log, self._config = LiveCatalog(bundle), log, bundle.config
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.catalog.bundle.snapshot
+
+    def catch_up(self) -> None:
+        if self._log:
+            self.catalog.catch_up(self._log)
+
+    def news(self, user_ids: Sequence[str], exclude: Exclude) -> Mapping[str, UserNews]:
+        if not (self._log and user_ids):
+            return {}
+        # All that was ever returned, as a snapshot has only what became a skip or a click.
+        return self._log.user_news(user_ids, self.snapshot.read_at, returned_since=0 if exclude == "shown" else None)
+
+    def query(self, requests: Sequence[Request], exclude: Exclude, trace: Trace) -> Query:
+        """`requests` share one filter."""
+
+        def read_log() -> Mapping[str, UserNews]:
+            self.catch_up()
+            return self.news([request.user_id for request in requests if request.user_id], exclude)
+
+        news = trace.attempt("log", read_log, instead=lambda: self.news([], exclude))
+        query = live_query(self.snapshot, requests, news, self._config.users)
+        return replace(query, only=self.catalog.select(requests[0].filter)) if requests[0].filter else query

@@ -1,0 +1,1 @@
+"""After the ranker: spacing rules and diversity."""
