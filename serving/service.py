@@ -10,6 +10,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from recfunnel.serving import metrics, routes
 from recfunnel.serving.access import AccessGuard
 from recfunnel.serving.arguments import ServiceArguments
+from recfunnel.serving.console import routes as console_routes
 from recfunnel.serving.options import SERVICE_OPTIONS
 from recfunnel.serving.schemas import MAX_BODY_BYTES
 from recfunnel.serving.split.services import PreRank, Rank, Recall
@@ -18,6 +19,7 @@ _ARGUMENTS = ServiceArguments.given()
 
 app = FastAPI(title="recfunnel", docs_url=None, redoc_url=None)
 app.include_router(routes.router)
+app.include_router(console_routes.router)
 
 
 @app.get("/metrics", include_in_schema=False)

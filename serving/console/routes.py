@@ -1,0 +1,5 @@
+"""The routes of explanations and of the console."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

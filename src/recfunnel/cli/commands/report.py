@@ -1,0 +1,5 @@
+"""The report of a version."""
+
+from typer import Typer
+
+app = Typer()
