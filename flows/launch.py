@@ -1,13 +1,14 @@
-"""Runs the training flow from a command: on a Prefect server of its own, and only if there is work to do."""
+"""Runs a flow from a command, on the user's Prefect server, that of `recfunnel up`, or one started for the purpose."""
 
 import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recfunnel.components.errors import UserError
-from recfunnel.flows import environment, prefect_server
+from recfunnel.flows import addresses, environment, prefect_server, tether
 from recfunnel.flows.project import Project
 
 if TYPE_CHECKING:
@@ -15,53 +16,52 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_started: dict[Path, prefect_server.PrefectServer] = {}
 
-def train(project: Project) -> "Outcome":
+
+def train(project: Project, *, accept_data: bool, full: bool) -> "Outcome":
     """The imports, which take as long as the server's start, wait until the server is starting."""
-    with project.lock("training"), _prefect_api(project) as wait_for_url:
-        if outcome := _already_trained(project):
-            return outcome
+    with project.lock("training"), prefect_api(project) as wait_for_url:
         logger.info("Starting the flow")
-        from recfunnel.flows.train import train as training_flow
+        import recfunnel.flows.train  # noqa: F401
+        from recfunnel.flows import deployments
 
-        with _connected_to(wait_for_url()):
-            return training_flow(project.config_path)
-
-
-def _already_trained(project: Project) -> "Outcome | None":
-    from recfunnel.components.data.loading import load_dataset
-    from recfunnel.flows import release
-    from recfunnel.flows.outcome import Outcome
-    from recfunnel.flows.registry import Registry
-
-    registry = Registry(project)
-    if not registry.versions():
-        return None
-    try:
-        dataset = load_dataset(project.config, project.root)
-    except UserError:
-        return None  # The flow's validation says more, and records the failure.
-    version = registry.find(release.fingerprint_of(dataset, project.config))
-    if version and release.is_finished(registry, version):
-        return Outcome.of(registry, version, is_new=False)
-    return None
+        with connected_to(wait_for_url()):
+            outcome = deployments.train(project.config_path, accept_data, full)
+    assert outcome, "only scheduled runs are skipped"
+    return outcome
 
 
 @contextmanager
-def _prefect_api(project: Project) -> Iterator[Callable[[], str]]:
-    with environment.defaults(
-        PREFECT_LOGGING_EXTRA_LOGGERS="recfunnel", PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW="ignore"
-    ):
+def prefect_api(project: Project) -> Iterator[Callable[[], str]]:
+    """Yields a call that waits for the API's address. Blocks within this one share its server."""
+    with client_settings(project):
         if url := os.environ.get("PREFECT_API_URL"):
             yield lambda: url
+        elif running := addresses.read(project):
+            yield lambda: f"{running['prefect']}/api"
+        elif project.root in _started:
+            yield _started[project.root].wait_for_url
         else:
-            home = project.folder("prefect")
-            with environment.defaults(PREFECT_HOME=str(home)), prefect_server.start(home) as server:
+            server = _started[project.root] = prefect_server.start(project.folder("prefect"), project.output("prefect"))
+            try:
                 yield server.wait_for_url
+            finally:
+                tether.stop(_started.pop(project.root).process)
 
 
 @contextmanager
-def _connected_to(url: str) -> Iterator[None]:
+def client_settings(project: Project) -> Iterator[None]:
+    """Prefect reads these when it is first imported."""
+    home = {} if os.environ.get("PREFECT_API_URL") else {"PREFECT_HOME": str(project.folder("prefect"))}
+    with environment.defaults(
+        PREFECT_LOGGING_EXTRA_LOGGERS="recfunnel", PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW="ignore", **home
+    ):
+        yield
+
+
+@contextmanager
+def connected_to(url: str) -> Iterator[None]:
     from prefect import get_client
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker

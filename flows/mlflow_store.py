@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import subprocess
+import sys
 import tempfile
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
@@ -11,11 +13,13 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from recfunnel.components.errors import UserError
-from recfunnel.flows import environment
+from recfunnel.flows import environment, upgrades
 from recfunnel.flows.project import Project
 
 NAME = "recfunnel"
 """Of the experiment, and of the registered model."""
+
+MLFLOW = (sys.executable, "-P", "-m", "mlflow")
 
 _COLUMNS_WITH_PATHS = {
     "experiments": "artifact_location",
@@ -39,8 +43,10 @@ def connect(project: Project) -> MlflowClient:
     uri = tracking_uri(project)
     artifacts = (project.folder("mlflow") / "artifacts").as_uri()
     with project.lock("registry"):
-        if uri == _embedded_uri(project) and not _database(project).exists():
-            _create(_database(project))
+        if uri == _embedded_uri(project):
+            upgrades.prepare(_database(project), "mlflow", _migrate)
+            if not _database(project).exists():
+                _create(_database(project))
         try:
             client = MlflowClient(uri, uri)
             experiment = client.get_experiment_by_name(NAME)
@@ -67,6 +73,16 @@ def _create(database: Path) -> None:
         draft = Path(scratch, database.name)
         MlflowClient(f"sqlite:///{draft}").search_experiments()
         draft.rename(database)
+
+
+def _migrate(database: Path) -> None:
+    result = subprocess.run([*MLFLOW, "db", "upgrade", f"sqlite:///{database}"], capture_output=True, text=True)
+    if result.returncode:
+        cause = result.stderr.strip().rpartition("\n")[2]
+        raise UserError(
+            f"Cannot migrate the MLflow database, which is unchanged: {cause}\n"
+            "If a later MLflow wrote it, install that release again."
+        )
 
 
 def _relocate(database: Path, old: str, new: str) -> None:

@@ -1,9 +1,10 @@
 """A config file and the state that lives beside it."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -33,6 +34,11 @@ class Project:
         return self.root / ".recfunnel"
 
     @property
+    def digest(self) -> str:
+        """Keeps apart the projects that share a server."""
+        return hashlib.sha256(os.fsencode(self.root)).hexdigest()[:8]
+
+    @property
     def bentoml_home(self) -> Path:
         return Path(os.environ.get("BENTOML_HOME") or self.state / "bentoml").expanduser().absolute()
 
@@ -48,6 +54,21 @@ class Project:
             gitignore.write_text("*\n")
         return self.state / name
 
+    def output(self, name: str) -> Path:
+        """The file for a server's output."""
+        return self.folder("output") / f"{name}.log"
+
+    @contextmanager
+    def lock_if_free(self, name: str) -> Iterator[bool]:
+        """Yields whether the lock was free, and is now ours."""
+        lock = FileLock(self.folder("locks") / name)
+        with suppress(Timeout):
+            lock.acquire(timeout=0.2)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """One process at a time. Re-entrant, and released by the system if its holder is killed."""
@@ -61,3 +82,10 @@ class Project:
             yield
         finally:
             lock.release()
+
+
+def replace_text(path: Path, text: str) -> None:
+    """The file holds the old text or the new, whenever it is read or this process is killed."""
+    draft = path.with_suffix(".draft")
+    draft.write_text(text)
+    draft.replace(path)

@@ -1,16 +1,29 @@
 """What tells one version from another, and what makes it ready to serve."""
 
 import hashlib
+import json
+from typing import Any
 
 from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import Dataset
-from recfunnel.flows.registry import CHAMPION, Registry, Version
+from recfunnel.flows.registry import Registry, Version
 from recfunnel.serving import packaging
+
+_APART_FROM_BUNDLES: dict[str, Any] = {
+    **dict.fromkeys(("checks", "drift", "gates", "schedules"), True),
+    **{source: {"path"} for source in ("events", "users", "items")},
+    "log": {"url"},
+}
+
+
+def shaping_settings(config: Config) -> dict[str, Any]:
+    """Those that make a bundle what it is."""
+    return config.model_dump(mode="json", exclude=_APART_FROM_BUNDLES)
 
 
 def fingerprint_of(dataset: Dataset, config: Config) -> str:
     """Equal for trainings that would give the same model: the same data, settings and library code."""
-    digest = hashlib.sha256(f"{dataset.fingerprint()}{config.model_dump_json()}".encode())
+    digest = hashlib.sha256(f"{dataset.fingerprint()}{json.dumps(shaping_settings(config))}".encode())
     for source in sorted((packaging.PACKAGE / "components").rglob("*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()
@@ -19,14 +32,8 @@ def fingerprint_of(dataset: Dataset, config: Config) -> str:
 def build_bento(registry: Registry, version: Version) -> None:
     home, tag = registry.project.bentoml_home, _bento_tag(version)
     if not packaging.is_built(tag, home):
-        packaging.build(registry.bundle_folder(version), version.number, tag, home)
+        packaging.build(registry.bundle_folder(version), version.number, tag, home, registry.project.digest)
     registry.record_bento(version, tag)
-
-
-def is_finished(registry: Registry, version: Version) -> bool:
-    """False if the flow stopped after registering the version, or its Bento is gone."""
-    has_bento = version.bento is not None and packaging.is_built(version.bento, registry.project.bentoml_home)
-    return has_bento and registry.aliased(CHAMPION) is not None
 
 
 def _bento_tag(version: Version) -> str:

@@ -2,14 +2,14 @@
 
 import logging
 import re
-import shutil
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import mlflow
+from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
@@ -17,38 +17,41 @@ from recfunnel.components import columns
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.components.steps import Job
-from recfunnel.flows import mlflow_store
-from recfunnel.flows.registry import Registry, Version
+from recfunnel.flows import mlflow_store, release
+from recfunnel.flows.registry import Registry
 from recfunnel.serving import packaging
 from recfunnel.validations.data import DataReport
 
 logger = logging.getLogger(__name__)
 
 
+def new_run(registry: Registry, dataset: Dataset, name: str | None = None) -> str:
+    experiment = registry.client.get_experiment_by_name(mlflow_store.NAME)
+    assert experiment, "connecting to the store creates it"
+    tags = {"data_fingerprint": dataset.fingerprint()}
+    return str(registry.client.create_run(experiment.experiment_id, tags=tags, run_name=name).info.run_id)
+
+
 @contextmanager
-def tracked_job(registry: Registry, dataset: Dataset, report: DataReport, run_name: str | None = None) -> Iterator[Job]:
-    """A job on the validated data, inside an MLflow run. Its folder is scratch space."""
-    project = registry.project
-    job = Job(project.folder("job"), project.config, _report_progress)
-    shutil.rmtree(job.folder)  # A killed training leaves its files behind.
-    with mlflow_store.as_default(project):
-        experiment = mlflow.get_experiment_by_name(mlflow_store.NAME)
-        assert experiment, "connecting to the store creates it"
-        with mlflow.start_run(experiment_id=experiment.experiment_id, run_name=run_name):
-            mlflow.log_params(dict(_flatten(project.config.model_dump(mode="json", exclude_none=True))))
-            mlflow.set_tag("data_fingerprint", dataset.fingerprint())
-            mlflow.log_dict(report.to_dict(), "validation.json")
-            try:
-                dataset.save(job.dataset_folder)
-                yield job
-            finally:
-                shutil.rmtree(job.folder, ignore_errors=True)
+def active(registry: Registry, run_id: str, report: DataReport) -> Iterator[None]:
+    """What is logged within the block goes to that run, which may be one that was interrupted."""
+    with mlflow_store.as_default(registry.project), mlflow.start_run(run_id):
+        mlflow.log_params(dict(_flatten(release.shaping_settings(registry.project.config))))
+        mlflow.log_dict(report.to_dict(), "validation.json")
+        yield
+
+
+def abandon(registry: Registry, run_id: str) -> None:
+    """A killed run would be shown as running for ever."""
+    with suppress(MlflowException):  # Someone has deleted it.
+        if registry.client.get_run(run_id).info.status == "RUNNING":
+            registry.client.set_terminated(run_id, "KILLED")
 
 
 @contextmanager
 def nested_run(name: str, params: Mapping[str, float]) -> Iterator[None]:
     parent = mlflow.active_run()
-    assert parent, "only for use inside `tracked_job`"
+    assert parent, "only for use inside `active`"
     with mlflow.start_run(experiment_id=parent.info.experiment_id, run_name=name, nested=True):
         mlflow.log_params(dict(params))
         yield
@@ -58,8 +61,12 @@ def log_curves(stage: str, step: int, metrics: Mapping[str, float]) -> None:
     mlflow.log_metrics(_named_for_mlflow({f"{stage}/{name}": value for name, value in metrics.items()}), step)
 
 
-def register(registry: Registry, bundle: Path, evaluation: Evaluation, fingerprint: str) -> Version:
+def register(registry: Registry, job: Job, fingerprint: str) -> None:
     """Log the bundle to the active run as a pyfunc model, and make that the next version."""
+    if registry.find(fingerprint):  # A training was killed just after doing so.
+        return
+    bundle = job.folder / "bundle"
+    evaluation = Evaluation.model_validate_json((bundle / "evaluation.json").read_bytes())
     warnings.filterwarnings("ignore", ".*An input example was not provided")  # The signature is explicit.
     model = mlflow.pyfunc.log_model(
         name=mlflow_store.NAME,
@@ -70,10 +77,10 @@ def register(registry: Registry, bundle: Path, evaluation: Evaluation, fingerpri
         signature=_SIGNATURE,
     )
     mlflow.log_metrics(_named_for_mlflow(evaluation.metrics()), model_id=model.model_id)
-    return registry.add(model.model_id, model.run_id, fingerprint)
+    registry.add(model.model_id, model.run_id, fingerprint)
 
 
-def _report_progress(stage: str, step: int, metrics: Mapping[str, float]) -> None:
+def report_progress(stage: str, step: int, metrics: Mapping[str, float]) -> None:
     figures = ", ".join(f"{name} {value:.4g}" for name, value in metrics.items())
     logger.info("  %s %d: %s", stage, step, figures)
     log_curves(stage, step, metrics)
@@ -87,7 +94,7 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
     for key, value in settings.items():
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{key}.")
-        else:
+        elif value is not None:
             yield f"{prefix}{key}", value
 
 

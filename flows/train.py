@@ -1,53 +1,37 @@
-"""The training flow: from the user's files to a registered and packaged version."""
+"""Training: from the user's files and the event log to a version that the gates have judged.
 
-import logging
-from collections.abc import Callable
-from pathlib import Path
-from typing import ParamSpec, TypeVar
-
-from prefect import Task, flow
-from prefect.cache_policies import NO_CACHE
+Each `step` is a Prefect task. So is each `once`, which a training that was killed does not repeat.
+"""
 
 from recfunnel.components import steps
-from recfunnel.flows import release, tracking
+from recfunnel.flows import pruning, release, tracking
 from recfunnel.flows.outcome import Outcome
-from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
+from recfunnel.flows.tasks import step
+from recfunnel.flows.training import read_log
 from recfunnel.flows.validation import validate
 
-logger = logging.getLogger(__name__)
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
-
-@flow(name="train")
-def train(config_path: Path) -> Outcome:
-    project = Project.open(config_path)
-    registry = Registry(project)
-    with project.lock("training"):
-        dataset, report = step(validate, project)
-        fingerprint = release.fingerprint_of(dataset, project.config)
-        version = known = registry.find(fingerprint)
-        if version is None:
-            with tracking.tracked_job(registry, dataset, report) as job:
-                step(steps.build_features, job)
-                step(steps.draw_samples, job)
-                step(steps.train_recall, job)
-                step(steps.train_teacher, job)
-                step(steps.distil_student, job)
-                step(steps.mine_negatives, job)
-                evaluation = step(steps.evaluate, job)
-                step(steps.refit, job)
-                bundle = step(steps.write_bundle, job)
-                version = step(tracking.register, registry, bundle, evaluation, fingerprint)
+def train(registry: Registry, *, accept_data: bool, full: bool) -> Outcome:
+    export, report = step(validate, registry.project)
+    training = step(read_log, registry, export, full=full)
+    job, once = training.job, training.once
+    with training.until_done():
+        if training.run_id:
+            with tracking.active(registry, training.run_id, report):
+                once(steps.build_features, job)
+                once(steps.draw_samples, job)
+                once(steps.train_recall, job)
+                once(steps.train_teacher, job)
+                once(steps.distil_student, job)
+                once(steps.mine_negatives, job)
+                once(steps.evaluate, job)
+                once(steps.refit, job)
+                once(steps.write_bundle, job)
+                once(tracking.register, registry, job, training.fingerprint)
+        version = registry.find(training.fingerprint)
+        assert version
         step(release.build_bento, registry, version)
         step(registry.promote_if_first, version)
-        return Outcome.of(registry, version, is_new=known is None)
-
-
-def step(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-    """Run a plain function as a Prefect task. Steps pass files, which Prefect's cache cannot see."""
-    name = function.__name__.replace("_", " ")
-    logger.info(name.capitalize())
-    return Task(function, name=name, cache_policy=NO_CACHE)(*args, **kwargs)
+    step(pruning.prune, registry)
+    return Outcome.of(registry, version, is_new=training.run_id is not None)

@@ -1,7 +1,16 @@
 """What runs unattended, and when."""
 
+from pydantic import PositiveInt
+
 from recfunnel.components.config.section import Section
 
 
 class ScheduleSettings(Section):
-    pass
+    """Cron lines. An empty one leaves its deployment to be run by hand."""
+
+    train: str = "30 3 * * *"
+    refresh: str = "0 * * * *"
+    gate: str = "15 */8 * * *"
+    guardrails: str = "*/5 * * * *"
+    timezone: str = "UTC"
+    keep_versions: PositiveInt = 5

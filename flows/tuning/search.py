@@ -33,11 +33,12 @@ def tune(project: Project, deadline: float, trials: int | None, stages: Sequence
         project = Project.open(project.config_path)  # Another tuning may have held the lock.
         search = _Search(project, deadline, trials)
         try:
-            with (
-                tracking.tracked_job(Registry(project), *validate(project), "tune") as job,
-                suppress(OutOfTime),
-            ):
+            registry, (export, report) = Registry(project), validate(project)
+            dataset = export
+            job = Job(search.scratch / "base", project.config, tracking.report_progress)
+            with tracking.active(registry, tracking.new_run(registry, dataset, "tune"), report), suppress(OutOfTime):
                 logger.info("Build features")
+                dataset.save(job.dataset_folder)
                 steps.build_features(job)
                 steps.draw_samples(job)
                 for stage in stages:

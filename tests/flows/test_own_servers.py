@@ -37,7 +37,8 @@ def is_up(url):
 
 
 def test_training_and_batch_use_the_users_servers(untrained_project, mlflow_url, tmp_path):
-    with prefect_server.start(tmp_path / "prefect") as prefect:
+    prefect = prefect_server.start(tmp_path, tmp_path / "prefect.log")
+    with prefect.process:
         settings = {
             "PREFECT_API_URL": prefect.wait_for_url(),
             "PREFECT_HOME": str(tmp_path / "prefect-client"),

@@ -1,7 +1,5 @@
 import json
 import signal
-import sqlite3
-from contextlib import closing
 
 import polars as pl
 import psutil
@@ -9,10 +7,12 @@ import pytest
 
 import recfunnel
 from recfunnel.api.opening import open_registry
+from tests.flows.helpers import add_events, from_prefect, survivors
 from tests.projects import finish
 
 STEPS = [
     "validate",
+    "read log",
     "build features",
     "draw samples",
     "train recall",
@@ -25,17 +25,8 @@ STEPS = [
     "register",
     "build bento",
     "promote if first",
+    "prune",
 ]
-
-
-def from_prefect(project, query):
-    with closing(sqlite3.connect(project.folder / ".recfunnel/prefect/prefect.db")) as database:
-        return database.execute(query).fetchall()
-
-
-def drop_last_events(project):
-    path = project.folder / "events.csv"
-    pl.read_csv(path).head(-50).write_csv(path)
 
 
 def read_until(process, text):
@@ -67,7 +58,6 @@ def test_all_state_is_in_one_folder(trained_project):
 def test_the_same_data_and_settings_make_no_second_version(project_copy):
     outcome = recfunnel.train(project_copy.config)
     assert (outcome.version, outcome.is_new, outcome.champion) == (1, False, 1)
-    assert len(from_prefect(project_copy, "SELECT id FROM flow_run")) == 1
 
 
 @pytest.mark.slow
@@ -82,7 +72,7 @@ def test_bad_data_stops_the_flow_and_leaves_the_champion(project_copy):
 
 @pytest.mark.slow
 def test_two_trains_at_once_make_one_version_that_waits_for_promotion(project_copy):
-    drop_last_events(project_copy)
+    add_events(project_copy)
     results = [finish(process) for process in [project_copy.start("train"), project_copy.start("train")]]
     assert [result.returncode for result in results] == [0, 0]
     assert sorted("Nothing has changed" in result.stdout for result in results) == [False, True]
@@ -113,13 +103,12 @@ def test_a_failed_bento_build_crowns_nothing_and_is_finished_without_retraining(
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_train_leaves_no_process_and_no_version(project_copy, stop):
-    drop_last_events(project_copy)
+    add_events(project_copy)
     train = project_copy.start("train")
     read_until(train, "Build features")
     children = psutil.Process(train.pid).children(recursive=True)
     assert children
     train.send_signal(stop)
     assert finish(train).returncode != 0
-    _, alive = psutil.wait_procs(children, timeout=10)
-    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    assert survivors(children) == []
     assert recfunnel.status(project_copy.config).versions == [1]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,11 +16,24 @@ if TYPE_CHECKING:
     from recfunnel.flows.tuning.results import Tuning
 
 
-def train(config: str | Path = DEFAULT_CONFIG) -> Outcome:
-    """Run the training flow, unless the same data and settings have already made a version."""
+def train(config: str | Path = DEFAULT_CONFIG, *, accept_data: bool = False, full: bool = False) -> Outcome:
+    """Train a version and put it through the gates, unless the same data and settings have already made one.
+
+    `accept_data` takes data that differs from the last good run's as the new baseline. `full` starts from
+    random weights where a routine retrain would start from the champion's.
+    """
     from recfunnel.flows import launch
 
-    return launch.train(open_project(config))
+    return launch.train(open_project(config), accept_data=accept_data, full=full)
+
+
+@contextmanager
+def shared_server(config: str | Path = DEFAULT_CONFIG) -> Iterator[None]:
+    """The calls of `train` within the block use one Prefect server, and do not start one each."""
+    from recfunnel.flows import launch
+
+    with launch.prefect_api(open_project(config)):
+        yield
 
 
 def tune(config: str | Path = DEFAULT_CONFIG, *, minutes: float, trials: int | None = None) -> Tuning:

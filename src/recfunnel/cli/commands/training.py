@@ -24,9 +24,13 @@ app = Typer()
 
 
 @app.command()
-def train(config: ConfigPath = DEFAULT_CONFIG) -> None:
-    """Validate, train, evaluate, register and package a version."""
-    outcome = training.train(config)
+def train(
+    accept_data: Annotated[bool, Option("--accept-data", help="Take changed data as the new baseline.")] = False,
+    full: Annotated[bool, Option("--full", help="Start from random weights, not from the champion's.")] = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Validate, train, register and package a version, and put it through the gates."""
+    outcome = training.train(config, accept_data=accept_data, full=full)
     show_outcome(outcome)
     show_next_steps(outcome, config)
 

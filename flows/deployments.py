@@ -1,0 +1,84 @@
+"""The four Prefect flows. Each run is a process of its own, so only those that need torch import it.
+
+Prefect's UI shows the docstrings.
+"""
+
+import logging
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from prefect import Flow, State, flow
+from prefect.client.schemas.objects import FlowRun
+from prefect.runtime import flow_run as this_run
+
+from recfunnel.components.config import Config
+from recfunnel.flows import notifications
+from recfunnel.flows.outcome import Outcome
+from recfunnel.flows.project import Project
+from recfunnel.flows.registry import Registry
+
+logger = logging.getLogger(__name__)
+
+R = TypeVar("R")
+
+
+def report_end(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    faults = [] if state.is_completed() else [f"{flow.name} {state.type.value.lower()}. {state.message}"]
+    if flow_run.deployment_id:  # For the terminal of `recfunnel up`.
+        print(f"{datetime.now():%Y-%m-%d %H:%M:%S} ", *faults or [f"{flow.name} completed."], flush=True)
+    if (config_path := Path(flow_run.parameters["config_path"])).is_file():
+        unread = Config.model_construct()  # The config may be what failed.
+        notifications.of_trouble(Project(config_path, unread), flow.name, *faults)
+
+
+reported = flow(on_completion=[report_end], on_failure=[report_end], on_crashed=[report_end])
+
+
+@reported
+def train(config_path: Path, accept_data: bool = False, full: bool = False) -> Outcome | None:
+    """Train a version and put it through the gates.
+
+    Args:
+        config_path: The project's recfunnel.toml.
+        accept_data: Take data that differs from the last good run's as the new baseline.
+        full: Start from random weights, not from the champion's.
+    """
+    from recfunnel.flows.train import train
+
+    def work(project: Project) -> Outcome:
+        with project.lock("training"):
+            registry = Registry(Project.open(config_path))  # A tuning may have held the lock.
+            return train(registry, accept_data=accept_data, full=full)
+
+    return _run(config_path, work)
+
+
+@reported
+def refresh(config_path: Path) -> None:
+    """Bring the live versions' histories, trends, items and indexes up to date.
+
+    Args:
+        config_path: The project's recfunnel.toml.
+    """
+    from recfunnel.flows.refresh import refresh
+
+    _run(config_path, refresh)
+
+
+def _run(config_path: Path, work: Callable[[Project], R]) -> R | None:
+    """Scheduled runs do not queue up: one that finds the last still going is skipped."""
+    logging.getLogger("recfunnel").setLevel(logging.INFO)
+    project = Project.open(config_path)
+    with project.lock_if_free(f"flow-{this_run.flow_name}") as is_alone:
+        if _is_scheduled() and not is_alone:
+            logger.info("Skipped: an earlier run is still going")
+            return None
+        result = work(project)
+    notifications.of_decisions(project, Registry(project).decisions())
+    return result
+
+
+def _is_scheduled() -> bool:
+    return "auto-scheduled" in this_run.tags

@@ -1,0 +1,75 @@
+"""Tells a webhook of decisions and of trouble, once each.
+
+Its address is a secret, so it comes from the environment and never appears in a config, a bundle or a message.
+"""
+
+import json
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from recfunnel.flows.project import Project, replace_text
+
+if TYPE_CHECKING:
+    from recfunnel.flows.registry import Decision
+
+logger = logging.getLogger(__name__)
+
+URL_VARIABLE = "RECFUNNEL_WEBHOOK_URL"
+
+
+def of_decisions(project: Project, decisions: Iterable["Decision"]) -> None:
+    """Given all of them, so that those made by hand, or while the webhook was down, are sent too."""
+    messages = {
+        f"{each.version} {each.decision} {each.at}": f"Version {each.version}, {each.decision.replace('_', ' ')}: "
+        f"{each.reason}"
+        for each in decisions
+    }
+    _send_news(project, "decisions", messages)
+
+
+def of_trouble(project: Project, topic: str, *messages: str) -> None:
+    """What is wrong with the topic now, if anything. A lasting fault is sent once, and again if it returns."""
+    _send_news(project, topic, {message: message for message in messages})
+
+
+def _send_news(project: Project, topic: str, messages: Mapping[str, str]) -> None:
+    record = project.folder("notifications") / f"{topic}.json"
+    with project.lock("notifications"):
+        known = set(json.loads(record.read_text())) if record.exists() else set()
+        sent = [key for key, text in messages.items() if key in known or _send(f"recfunnel {project.root.name}", text)]
+        replace_text(record, json.dumps(sent))
+
+
+def _send(subject: str, body: str) -> bool:
+    """False if it should be tried again. A webhook's fault never fails the work that it reports."""
+    if not (url := os.environ.get(URL_VARIABLE)):
+        return True
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock
+
+    try:
+        text = f"{subject}: {body}".translate(_INERT)
+        block = CustomWebhookNotificationBlock(name="recfunnel", url=url, json_data={"text": "{{body}}"})
+        with _silenced("httpx"):
+            block.notify(text)
+    except Exception as error:  # The error's own text would hold the address.
+        logger.warning("The webhook of %s did not take a message: %s", URL_VARIABLE, type(error).__name__)
+        return False
+    return True
+
+
+_INERT = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;"})
+"""Messages quote the user's data, and chat services read `<...>` as a link or a mention."""
+
+
+@contextmanager
+def _silenced(library: str) -> Iterator[None]:
+    """httpx logs the address of each request."""
+    chatty = logging.getLogger(library)
+    was, chatty.disabled = chatty.disabled, True
+    try:
+        yield
+    finally:
+        chatty.disabled = was

@@ -1,0 +1,72 @@
+"""Brings the live versions up to date with the data. It trains nothing, registers nothing and moves no alias."""
+
+import filecmp
+import logging
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from mlflow.utils.file_utils import local_file_uri_to_path
+
+from recfunnel.components.bundle import Bundle
+from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.refresh import refreshed
+from recfunnel.flows import pruning
+from recfunnel.flows.project import Project
+from recfunnel.flows.registry import Registry, Version
+from recfunnel.flows.validation import validate
+from recfunnel.serving.lineup import CHALLENGER, NAME, REFRESH_TAG
+
+logger = logging.getLogger(__name__)
+
+
+def refresh(project: Project) -> list[int]:
+    """Returns the versions that had other data. Both arms change together, so that neither has an advantage."""
+    registry = Registry(project)
+    with project.lock("refresh"):
+        live = {registry.get(), registry.aliased(CHALLENGER)}
+        export, _ = validate(project)
+        dataset = export
+        fingerprint = dataset.fingerprint()
+        name = pruning.refresh_name(time.time(), fingerprint)
+        behind = [version for version in live if version and _data_of(registry, version) != fingerprint]
+        for version in behind:
+            logger.info("Refresh version %d", version.number)
+            _write(registry, version, dataset, name)
+        for version in behind:
+            registry.client.set_registered_model_tag(NAME, REFRESH_TAG.format(version=version.number), name)
+        pruning.prune(registry)
+    return sorted(version.number for version in behind)
+
+
+def _data_of(registry: Registry, version: Version) -> str | None:
+    """The fingerprint of the data that the version now serves from."""
+    if name := registry.reader.release(version.number).refresh:
+        return name.rpartition("-")[2]
+    tags: dict[str, str] = registry.client.get_run(version.run_id).data.tags
+    return tags.get("data_fingerprint")
+
+
+def _write(registry: Registry, version: Version, dataset: Dataset, name: str) -> None:
+    original = registry.original_folder(version)
+    bundle = refreshed(Bundle.load(original), dataset)
+    artifacts = registry.client.get_run(version.run_id).info.artifact_uri
+    if artifacts.startswith(("file:", "/")):
+        folder = Path(local_file_uri_to_path(artifacts), name)
+        bundle.save(folder)
+        _share_unchanged_files(folder, original)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            bundle.save(Path(scratch, "bundle"))
+            registry.client.log_artifacts(version.run_id, str(Path(scratch, "bundle")), name)
+
+
+def _share_unchanged_files(folder: Path, original: Path) -> None:
+    """The weights are on disk once, however many refreshes hold them."""
+    for weights in folder.glob("*.safetensors"):
+        if filecmp.cmp(weights, original / weights.name, shallow=False):
+            link = weights.with_suffix(".link")
+            with suppress(OSError):  # Not every file system has hard links.
+                link.hardlink_to(original / weights.name)
+                link.replace(weights)

@@ -1,0 +1,23 @@
+"""Plain functions as Prefect tasks."""
+
+import logging
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+
+logger = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def step(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Steps pass files, which Prefect's cache cannot see."""
+    logger.info(name_of(function).capitalize())
+    return Task(function, name=name_of(function), cache_policy=NO_CACHE)(*args, **kwargs)
+
+
+def name_of(function: Callable[..., object]) -> str:
+    return function.__name__.replace("_", " ")

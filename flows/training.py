@@ -1,0 +1,122 @@
+"""One training's inputs and progress, kept on disk so that a killed one goes on after its last finished step."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from recfunnel.components.bundle import Bundle
+from recfunnel.components.config.recipe import recipe_of
+from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.errors import UserError
+from recfunnel.components.job import Job
+from recfunnel.flows import release, tracking
+from recfunnel.flows.project import replace_text
+from recfunnel.flows.registry import Registry
+from recfunnel.flows.tasks import P, name_of, step
+from recfunnel.serving.lineup import CHAMPION
+
+logger = logging.getLogger(__name__)
+
+_PROGRESS = "progress.json"
+_LOG_KEEPS_SECONDS = 6 * 3600
+
+
+class _Progress(BaseModel):
+    fingerprint: str
+    start: Path | None
+    read_at: float
+    began_at: float = Field(default_factory=time.time)
+    run_id: str | None = None
+    finished: list[str] = []
+
+
+@dataclass(frozen=True)
+class Training:
+    job: Job
+    progress: _Progress
+    is_resumed: bool
+
+    @property
+    def fingerprint(self) -> str:
+        return self.progress.fingerprint
+
+    @property
+    def run_id(self) -> str | None:
+        """In MLflow. None if there is nothing to train, as these inputs have already made a version."""
+        return self.progress.run_id
+
+    def once(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+        """A step that leaves its results in files, unless an earlier attempt finished it."""
+        name = name_of(function)
+        if name in self.progress.finished:
+            logger.info("%s: done before", name.capitalize())
+            return
+        step(function, *args, **kwargs)
+        self.progress.finished.append(name)
+        self.save()
+
+    def save(self) -> None:
+        replace_text(self.job.folder / _PROGRESS, self.progress.model_dump_json())
+
+    @contextmanager
+    def until_done(self) -> Iterator[None]:
+        """A stop or a first failure keeps the files. A second failure does not, as they may be its cause."""
+        try:
+            yield
+        except Exception:
+            if self.is_resumed:
+                _discard(self.job.folder)
+            raise
+        _discard(self.job.folder)
+
+
+def read_log(registry: Registry, export: Dataset, *, full: bool) -> Training:
+    """Add the event log to the files, and resume the unfinished training if its inputs are the same.
+
+    A live site's log never stops growing, so for some hours it is read as that training saw it.
+    """
+    project = registry.project
+    job = Job(project.folder("job"), project.config, tracking.report_progress, None if full else _warm_start(registry))
+    stored = job.folder / _PROGRESS
+    earlier = _Progress.model_validate_json(stored.read_bytes()) if stored.exists() else None
+    is_recent = earlier and time.time() - earlier.began_at < _LOG_KEEPS_SECONDS
+    for _ in [earlier.read_at, None] if earlier and is_recent else [None]:
+        dataset = export
+        fingerprint = release.fingerprint_of(dataset, project.config)
+        if earlier and (earlier.fingerprint, earlier.start) == (fingerprint, job.start):
+            logger.info("  Resuming the unfinished training")
+            return Training(job, earlier, is_resumed=True)
+
+    if earlier and earlier.run_id:
+        tracking.abandon(registry, earlier.run_id)
+    _discard(job.folder)
+    training = Training(job, _Progress(fingerprint=fingerprint, start=job.start, read_at=dataset.read_at), False)
+    if registry.find(fingerprint) is None:
+        dataset.save(job.dataset_folder)
+        training.progress.run_id = tracking.new_run(registry, dataset)
+        training.save()
+    return training
+
+
+def _warm_start(registry: Registry) -> Path | None:
+    """A routine retrain, which has the champion's recipe, starts from the champion's weights."""
+    if champion := registry.aliased(CHAMPION):
+        try:
+            folder = registry.original_folder(champion)
+            if recipe_of(Bundle.load(folder).config) == recipe_of(registry.project.config):
+                return folder
+        except UserError as error:  # A new version is the cure for a damaged one.
+            logger.warning("  %s", error)
+    return None
+
+
+def _discard(folder: Path) -> None:
+    """The record goes first, so that it never speaks for files that are gone."""
+    (folder / _PROGRESS).unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,45 @@
+import sqlite3
+import time
+from contextlib import closing, suppress
+
+import polars as pl
+import psutil
+
+
+def from_prefect(project, query):
+    with closing(sqlite3.connect(project.folder / ".recfunnel/prefect/prefect.db")) as database:
+        return database.execute(query).fetchall()
+
+
+def add_events(project, count=50):
+    """The last ones again, a day later."""
+    path = project.folder / "events.csv"
+    events = pl.read_csv(path)
+    later = events.tail(count).with_columns(
+        pl.col("timestamp") + 86_400, pl.format("{}+", "request_id").alias("request_id")
+    )
+    pl.concat([events, later]).write_csv(path)
+
+
+def eventually(answer, seconds=300):
+    """The first answer that is true."""
+    deadline = time.monotonic() + seconds
+    while not (found := answer()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
+
+
+def survivors(processes):
+    def living():
+        return [process for process in processes if _is_alive(process)]
+
+    with suppress(AssertionError):
+        eventually(lambda: not living(), 60)
+    return living()
+
+
+def _is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
