@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+
+from recfunnel.components.columns import ITEM
+
+JUDGED = "judged"
 
 
 @dataclass(frozen=True)
@@ -14,19 +20,30 @@ class Dataset:
 
     `events` is in time order, with ties in file order. It has USER and ITEM (text), TIME (epoch seconds,
     Float64) and CLICKED (Boolean, all true in a log of positives), none with nulls. Where the config names
-    them, it also has REQUEST and the context columns (text) and POSITION, DWELL and SCORE (Float64). These
-    may be null; a row with no REQUEST is a request of its own.
+    them, it also has REQUEST, EVENT_ID and the context columns (text) and POSITION, DWELL and SCORE (Float64).
+    These may be null; a row with no REQUEST is a request of its own.
+
+    With rows from the event log it has all of those, and JUDGED (Boolean): whether the row is an impression
+    that would be there clicked or not. Only such rows say anything about a click rate. Without the column, all do.
 
     `users` and `items` have one row for each USER or ITEM. Their numeric columns are Float64, their lists
-    are List(String), and all others are text. A missing value is null.
+    are List(String), and all others are text. A missing value is null. `unlisted` has the ITEM of each row of
+    `items` that is hidden or was withdrawn.
 
-    What the event log received after the wall-clock time `read_at` is not in the tables.
+    What the event log received after `read_at`, by its own clock, is not in the tables.
     """
 
     events: pl.DataFrame
     users: pl.DataFrame | None = None
     items: pl.DataFrame | None = None
     read_at: float = 0.0
+    unlisted: pl.DataFrame | None = None
+
+    def is_listed(self, item_ids: pl.Series) -> NDArray[np.bool_]:
+        """Which of the items may be recommended: those of `items`, or else of `events`, but for the unlisted."""
+        known = (self.events if self.items is None else self.items)[ITEM]
+        listed = known if self.unlisted is None else known.filter(~known.is_in(self.unlisted[ITEM].implode()))
+        return item_ids.is_in(listed.implode()).to_numpy()
 
     def fingerprint(self) -> str:
         """A digest of the content, whatever files it came from."""

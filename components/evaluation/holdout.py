@@ -77,20 +77,22 @@ class Wanted:
 
 
 class HeldOutSlates:
-    """The held-out impressions, each with its own context. They are compared within `groups`."""
+    """The held-out impressions that are judged, each with its own context. They are compared within `groups`."""
 
     def __init__(self, corpus: Corpus) -> None:
         whole, past = corpus.whole, corpus.past.snapshot
         requests, outcomes = whole.requests, whole.outcomes
-        every = len(whole.outcomes_of(corpus.held_out)) // _MAX_IMPRESSIONS + 1
-        held_users = requests.users[corpus.held_out]
-        slates = Slates.of(
-            outcomes, whole.outcomes_of(corpus.held_out[np.isin(held_users, np.unique(held_users)[::every])])
-        )
+        held = whole.outcomes_of(corpus.stand_ins if len(corpus.stand_ins) else corpus.held_out)
+        held = held[outcomes.judged[held]]
+        held_users, every = whole.users_of(held), len(held) // _MAX_IMPRESSIONS + 1
+        slates = Slates.of(outcomes, held[np.isin(held_users, np.unique(held_users)[::every])])
         self._chunks = []
         for part in chunks(np.arange(len(slates)), 4 * _CHUNK):
             asked, rows = slates.requests[part], slates.rows(part)
-            query = past.query_at_end(requests.users[asked], requests.times[asked], requests.context[asked])
+            if len(corpus.stand_ins):  # The end of the past knows their outcomes.
+                query = whole.query(asked)
+            else:
+                query = past.query_at_end(requests.users[asked], requests.times[asked], requests.context[asked])
             self._chunks.append((query, outcomes.items[rows], rows != ABSENT))
         owners = outcomes.requests[slates.outcomes]
         self.clicked = outcomes.clicked[slates.outcomes]

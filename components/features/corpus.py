@@ -1,6 +1,6 @@
 """The log twice: whole, and without the last slice, on which the models are judged."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -10,9 +10,10 @@ import polars as pl
 from recfunnel.components import columns
 from recfunnel.components.arrays import Bools, Ints, map_array
 from recfunnel.components.config import Config
-from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.data.dataset import JUDGED, Dataset
 from recfunnel.components.errors import UserError
 from recfunnel.components.features.entities import Entities, with_every_id
+from recfunnel.components.features.judging import can_check, is_a_trickle, judged
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.timeline import Timeline, request_starts
 
@@ -22,11 +23,16 @@ _MIN_RETURNING_USERS = 50
 
 @dataclass(frozen=True)
 class Corpus:
-    """`held_out` numbers the requests of `whole` that `past` lacks."""
+    """`held_out` numbers the requests of `whole` that `past` lacks.
+
+    Where too few of those are judged, the click model is checked on the `stand_ins`: the last requests that are.
+    They stay in `past` as history, and are not judged there.
+    """
 
     past: Timeline
     whole: Timeline
     held_out: Ints
+    stand_ins: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
     @property
     def schema(self) -> Schema:
@@ -36,28 +42,45 @@ class Corpus:
     def build(cls, dataset: Dataset, config: Config) -> Self:
         events = dataset.events
         held = last_slice(events, config.training.holdout)
-        past = events.filter(~held)
+        events, past, standing_in = _with_judged_rows(events, held, config.training.holdout)
         if not (past[columns.CLICKED].any() and events.filter(held)[columns.CLICKED].any()):
             raise UserError("The clicks fall in too few requests to train on some and check on the rest.")
         user_table, listed_users = with_every_id(dataset.users, events[columns.USER])
-        item_table, listed_items = with_every_id(dataset.items, events[columns.ITEM])
+        item_table, _ = with_every_id(dataset.items, events[columns.ITEM])
         schema = Schema.fit(config, past, user_table, item_table)
         users = Entities.encode("user", user_table, listed_users, schema.requests)
         # Names and addresses have no use here, and would travel with every bundle.
         users = replace(users, table=user_table.select(columns.USER))
-        items = Entities.encode("item", item_table, listed_items, schema.items)
+        items = Entities.encode("item", item_table, 0, schema.items)
+        items = replace(items, listed=np.append(False, dataset.is_listed(item_table[columns.ITEM])))
         whole = Timeline.build(events, schema, users, items, dataset.read_at)
-        held_out = np.flatnonzero(held[whole.requests.first_events])
-        return cls(Timeline.build(past, schema, users, items), whole, held_out)
+        held_out, stand_ins = (np.flatnonzero(rows[whole.requests.first_events]) for rows in (held, standing_in))
+        return cls(Timeline.build(past, schema, users, items), whole, held_out, stand_ins)
 
     def save(self, folder: Path) -> None:
         self.past.save(folder / "past")
         self.whole.save(folder / "whole")
         np.save(folder / "held_out.npy", self.held_out)
+        np.save(folder / "stand_ins.npy", self.stand_ins)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(Timeline.load(folder / "past"), Timeline.load(folder / "whole"), map_array(folder / "held_out.npy"))
+        past, whole = Timeline.load(folder / "past"), Timeline.load(folder / "whole")
+        return cls(past, whole, map_array(folder / "held_out.npy"), np.load(folder / "stand_ins.npy"))
+
+
+def _with_judged_rows(events: pl.DataFrame, held: Bools, share: float) -> tuple[pl.DataFrame, pl.DataFrame, Bools]:
+    """The whole log and its past, judged as the click model may use them; and the rows of the stand-ins."""
+    past, standing_in = events.filter(~held), np.zeros(len(events), np.bool_)
+    if JUDGED not in events.columns:
+        return events, past, standing_in
+    if is_a_trickle(past):
+        events = events.with_columns(pl.lit(False).alias(JUDGED))
+    elif not can_check(events, held, share):
+        counted = judged(events)
+        standing_in[counted] = last_slice(events.filter(counted), share)
+        standing_in = np.isin(began := request_starts(events), began[standing_in])
+    return events, events.with_columns(pl.col(JUDGED) & pl.Series(~standing_in)).filter(~held), standing_in
 
 
 def last_slice(events: pl.DataFrame, share: float) -> Bools:

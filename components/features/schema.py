@@ -10,6 +10,7 @@ from recfunnel.components import columns
 from recfunnel.components.config import Config
 from recfunnel.components.config.sources import TableSource
 from recfunnel.components.features.fields import Buckets, Category, Field, Layout, Tags
+from recfunnel.components.features.judging import judged
 from recfunnel.components.features.trends import TrendClock
 
 ACTIVITY = "history.clicks"  # Its first bucket, no click yet, is what marks a new user.
@@ -45,7 +46,8 @@ class Schema(BaseModel, frozen=True):
         span = max(np.ptp(events[columns.TIME].to_numpy()), 1.0)
         positions = events.get_column(columns.POSITION, default=pl.Series(dtype=pl.Float64))
         clicks = events.filter(columns.CLICKED)
-        moment = columns.REQUEST if columns.REQUEST in events.columns else columns.ITEM
+        outcomes = events[columns.CLICKED].to_numpy()[judged(events)]
+        moment = pl.coalesce(name for name in (columns.REQUEST, columns.ITEM) if name in events.columns)
         return cls(
             requests=Layout(
                 id_count=len(users) + 1, fields=_table_fields("user", users, config.users) | context | history
@@ -55,7 +57,7 @@ class Schema(BaseModel, frozen=True):
             clock=TrendClock.fit(len(events), len(items)),
             ages=(span * _AGE_SHARES[0], span * _AGE_SHARES[1]),
             positions=Buckets(edges=tuple(positions.drop_nulls().unique().sort().head(_MAX_POSITION))),
-            click_rate=events[columns.CLICKED].to_numpy().mean(),
+            click_rate=outcomes.mean() if len(outcomes) else 1,
             requests_per_user=clicks.n_unique([columns.USER, moment]) / clicks.n_unique(columns.USER),
         )
 

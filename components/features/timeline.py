@@ -12,6 +12,7 @@ from recfunnel.components.arrays import Bools, Floats, Ints, Stored, offsets_of,
 from recfunnel.components.features.entities import Entities
 from recfunnel.components.features.fields import Bags
 from recfunnel.components.features.history import History
+from recfunnel.components.features.judging import judged
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query, Snapshot
 
@@ -39,6 +40,7 @@ class Outcomes(Stored):
     requests: Ints
     items: Ints
     clicked: Bools
+    judged: Bools
     positions: Floats
     dwells: Floats
     scores: Floats
@@ -87,7 +89,7 @@ class Timeline:
         optional = (columns.POSITION, columns.DWELL, columns.SCORE, columns.DISLIKED)
         absent = pl.repeat(None, len(events), eager=True)
         numbers = [events.get_column(name, default=absent).cast(pl.Float32).to_numpy()[order] for name in optional]
-        outcomes = Outcomes(request_of[order], item_numbers[order], clicked[order], *numbers)
+        outcomes = Outcomes(request_of[order], item_numbers[order], clicked[order], judged(events)[order], *numbers)
         return cls(snapshot, requests, outcomes)
 
     def query(self, rows: Ints) -> Query:

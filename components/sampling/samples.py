@@ -32,9 +32,8 @@ class Samples:
         # A click that was left at once was an accident: it is neither a positive nor a skip.
         rows = rows[~(outcomes.clicked[rows] & (outcomes.dwells[rows] < settings.min_dwell_ms))]
         positives = Positives.of(outcomes, rows[outcomes.dislikes[rows] != 1])
-        if not timeline.snapshot.schema.has_impressions:
-            rows = rows[:0]
-        elif settings.skips == "above_click":
+        rows = rows[outcomes.judged[rows] & timeline.snapshot.schema.has_impressions]
+        if settings.skips == "above_click":
             rows = above_a_click(outcomes, rows)
         return cls(
             timeline, positives, Popularity.of(timeline, settings.popularity_exponent), Slates.of(outcomes, rows)

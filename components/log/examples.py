@@ -1,0 +1,126 @@
+"""The log as rows of the events table. What was returned is not taken for what was shown and skipped."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from pydantic_core import from_json
+
+from recfunnel.components import columns
+from recfunnel.components.columns import CLICKED, DWELL, EVENT_ID, ITEM, POSITION, REQUEST, SCORE, TIME, USER
+from recfunnel.components.data.dataset import JUDGED
+from recfunnel.components.data.values import spell_category
+from recfunnel.components.log import tables
+from recfunnel.components.log.attribution import Attribution, attribute, exploded
+from recfunnel.components.log.frames import read_events, read_responses
+from recfunnel.components.log.store import EventLog
+from recfunnel.components.log.traffic import SILENCE
+
+# For matching with the files: a row bears the time of its response, and may stand for an impression and a click.
+HAPPENED, IMPRESSION_ID = "happened", "impression_id"
+
+_RUNS_FOR_A_MEDIAN = 10
+
+
+def logged_rows(log: EventLog, read_at: float, window: float, context: Sequence[str]) -> pl.DataFrame | None:
+    """A row for each exposure that is known or can be assumed, and for each other click. None if there is no event.
+
+    Positions count from 0. Nothing depends on the wall clock, so an unchanged log gives the same rows.
+    """
+    events = read_events(log, tables.events.c.received <= read_at, extra=(EVENT_ID, DWELL))
+    if events.is_empty():
+        return None
+    responses = read_responses(log, tables.responses.c.received <= read_at, extra=("context", "chances"))
+    attribution = attribute(responses, events, window)
+    touched, other_clicks = _touched(attribution)
+    settled = _settled(_slates(attribution.responses, touched), closed_by=events["time"].sort()[-1] - window)
+
+    assumed = attribution.responses.filter("assumed", pl.col("response").is_in(settled.implode()))
+    skips = (
+        exploded(assumed.lazy().select("response", USER, "item_ids"))
+        .join(touched.lazy(), on=["response", ITEM], how="anti")
+        .with_columns(slate="response", clicked=False)
+        .collect()
+    )
+    rows = _with_responses(pl.concat([touched, skips, other_clicks], how="diagonal"), attribution.responses, context)
+    return rows.sort("time", "slate", POSITION, "event").select(
+        USER,
+        ITEM,
+        pl.col("time").alias(TIME),
+        CLICKED,
+        pl.col("slate").is_in(settled.implode()).fill_null(False).alias(JUDGED),
+        REQUEST,
+        pl.col(POSITION).cast(pl.Float64),
+        DWELL,
+        SCORE,
+        *map(columns.context, context),
+        EVENT_ID,
+        IMPRESSION_ID,
+        pl.coalesce(HAPPENED, "time"),
+    )
+
+
+def _touched(attribution: Attribution) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The exposures that have events, each in its `slate`; and the clicks that are no exposure's first."""
+    events = attribution.events.with_row_index("event").sort("time", maintain_order=True)
+    clicked, exposure = pl.col(CLICKED), pl.col("exposure")
+    is_other = clicked & (exposure.is_null() | ~pl.struct(exposure, clicked).is_first_distinct())
+    others = events.filter(is_other).select(
+        "event", "time", USER, ITEM, CLICKED, DWELL, EVENT_ID, pl.when(exposure.is_null()).then(REQUEST)
+    )
+    telling = events.filter(~is_other).with_columns(pl.when(~clicked).then(EVENT_ID).alias(IMPRESSION_ID))
+    touched = (
+        telling.sort(~clicked, maintain_order=True)  # The click first.
+        .group_by(exposure)
+        .agg(
+            pl.col(USER, ITEM, CLICKED, DWELL, EVENT_ID, "response", POSITION).first(),
+            pl.col(REQUEST, IMPRESSION_ID).last(),
+            pl.col("time", "event").min(),
+            pl.col("time").first().alias(HAPPENED),
+        )
+        .drop("exposure")
+    )
+    # Impressions that match no response make slates of their own: by the site's request id, or else by moment.
+    own = pl.col("event").min().over(USER, REQUEST, pl.when(pl.col(REQUEST).is_null()).then("time"))
+    return touched.with_columns(slate=pl.coalesce("response", own + len(attribution.responses))), others
+
+
+def _slates(responses: pl.DataFrame, touched: pl.DataFrame) -> pl.DataFrame:
+    """Every list that counts as shown, in time order, and whether it got a click."""
+    shown = responses.filter(pl.col("assumed") | pl.col("reported")).select("time", slate="response")
+    own = touched.filter(pl.col("response").is_null()).group_by("slate").agg(pl.col("time").min())
+    clicked = pl.col("slate").is_in(touched.filter(CLICKED)["slate"].implode())
+    return pl.concat([shown, own], how="diagonal").sort("time", "slate").with_columns(clicked=clicked)
+
+
+def _settled(slates: pl.DataFrame, closed_by: float) -> pl.Series:
+    """The slates whose lack of a click means something: feedback was arriving, and their window has closed.
+
+    It was arriving between two slates that got a click, unless the run between them is too long to be chance.
+    Runs are counted in slates, so the rule suits ten visitors a day as it does a million.
+    """
+    clicked = slates[CLICKED].to_numpy()
+    runs = np.diff(np.flatnonzero(clicked)) - 1
+    usual = np.median(runs) if len(runs) >= _RUNS_FOR_A_MEDIAN else 0
+    heard = np.concatenate([[False], runs <= SILENCE * (usual + 1), [False]])[np.cumsum(clicked)] | clicked
+    return slates.filter(pl.Series(heard), pl.col("time") <= closed_by)["slate"]
+
+
+def _with_responses(rows: pl.DataFrame, responses: pl.DataFrame, context: Sequence[str]) -> pl.DataFrame:
+    """With the time, request id, context and click chance that each row's response had."""
+    chances = pl.Series(np.frombuffer(b"".join(responses["chances"].drop_nulls()), np.float32), nan_to_null=True)
+    counts = responses["chances"].bin.size() // 4
+    distinct = responses["context"].unique()
+    parsed = [from_json(text) for text in distinct]
+    spelled = {
+        columns.context(name): [None if given.get(name) is None else spell_category(given[name]) for given in parsed]
+        for name in context
+    }
+    contexts = pl.DataFrame({"context": distinct, **spelled}, dict.fromkeys(["context", *spelled], pl.String))
+    known = responses.select("response", "time", REQUEST, "context", start=counts.cum_sum() - counts)
+    rows = rows.join(known.join(contexts, on="context").drop("context"), on="response", how="left")
+    return rows.with_columns(
+        pl.coalesce("time_right", "time").alias("time"),
+        pl.coalesce(f"{REQUEST}_right", REQUEST).alias(REQUEST),
+        chances.gather(rows["start"] + rows[POSITION]).cast(pl.Float64).alias(SCORE),
+    )

@@ -1,0 +1,89 @@
+"""The user's files and the event log, as one dataset."""
+
+import math
+
+import polars as pl
+
+from recfunnel.components.columns import CLICKED, ITEM, POSITION, TIME, USER
+from recfunnel.components.config import Config
+from recfunnel.components.data.dataset import JUDGED, Dataset
+from recfunnel.components.errors import UserError
+from recfunnel.components.log import tables
+from recfunnel.components.log.examples import HAPPENED, IMPRESSION_ID, logged_rows
+from recfunnel.components.log.frames import fetch
+from recfunnel.components.log.overlap import twins
+from recfunnel.components.log.store import EventLog
+from recfunnel.components.log.upserts import FileMemory, overlaid, read_upserts, with_changes, withdrawn
+
+
+def merged(
+    files: Dataset, log: EventLog, config: Config, read_at: float, users: FileMemory | None, items: FileMemory | None
+) -> Dataset:
+    """With what the log had received by `read_at`, a reading of its clock, and without the users it has forgotten."""
+    window = 60.0 * config.log.attribution_minutes
+    logged = logged_rows(log, read_at, window, config.events.context)
+    events = files.events if logged is None else _combined(files.events, logged, window)
+    profiles, item_upserts = read_upserts(log, tables.users), read_upserts(log, tables.items)
+
+    # Read last, so that a user who was forgotten during the other readings leaves nothing behind.
+    user_table, named = (
+        files.users,
+        [events[USER], profiles["id"], *([] if files.users is None else [files.users[USER]])],
+    )
+    if forgotten := _forgotten(log, named):
+        events = events.filter(_is_later(TIME, USER, forgotten))
+        profiles = profiles.filter(_is_later("received", "id", forgotten))
+        user_table = None if user_table is None else user_table.filter(~pl.col(USER).is_in(list(forgotten)))
+        if not events[CLICKED].any():
+            raise UserError("No click is left to train on: all were made by users who have been forgotten.")
+
+    profiles = with_changes(profiles, user_table, USER, users)
+    item_upserts = with_changes(item_upserts, files.items, ITEM, items)
+    unlisted = withdrawn(item_upserts)
+    return Dataset(
+        events,
+        _upserted(user_table, events[USER], profiles, read_at),
+        _upserted(files.items, events[ITEM], item_upserts, read_at),
+        read_at,
+        unlisted.to_frame(ITEM) if len(unlisted) else None,
+    )
+
+
+def _combined(filed: pl.DataFrame, logged: pl.DataFrame, window: float) -> pl.DataFrame:
+    """Of an event that both have, the file's row is kept, unless only the log's can teach the click model."""
+    has_skips = not filed[CLICKED].all()
+    pairs = twins(filed, logged, window)
+    from_log = logged[JUDGED].gather(pairs["logged"]) & (not has_skips)
+    row = pl.int_range(pl.len(), dtype=pl.UInt32)
+    filed = filed.filter(~row.is_in(pairs["filed"].filter(from_log).implode()))
+    logged = logged.filter(~row.is_in(pairs["logged"].filter(~from_log).implode())).drop(HAPPENED, IMPRESSION_ID)
+    if logged.is_empty():
+        return filed
+    first_position = 0 if POSITION in filed.columns and filed[POSITION].min() == 0 else 1
+    sources = [
+        filed.with_columns(pl.lit(has_skips).alias(JUDGED)),
+        logged.with_columns(pl.col(POSITION) + first_position),
+    ]
+    return pl.concat(sources, how="diagonal").sort(TIME, maintain_order=True)
+
+
+def _forgotten(log: EventLog, named: list[pl.Series]) -> dict[str, float]:
+    """When each of the named users who has a tombstone was forgotten."""
+    tombstones = dict(fetch(log, tables.tombstones.select()).iter_rows())
+    user_ids = pl.concat(named).unique() if tombstones else ()
+    return {user_id: time for user_id in user_ids if (time := tombstones.get(tables.digest(user_id))) is not None}
+
+
+def _is_later(time: str, user: str, forgotten: dict[str, float]) -> pl.Expr:
+    return pl.col(time) > pl.col(user).replace_strict(forgotten, default=-math.inf, return_dtype=pl.Float64)
+
+
+def _upserted(
+    table: pl.DataFrame | None, seen: pl.Series, upserts: pl.DataFrame, read_at: float
+) -> pl.DataFrame | None:
+    """With no file, the ids `seen` in the events stand for one."""
+    if upserts.is_empty():
+        return table
+    base = seen.unique(maintain_order=True).to_frame() if table is None else table
+    result = overlaid(base, seen.name, upserts, read_at)
+    return table if result.equals(base) else result
