@@ -1,20 +1,58 @@
 """Where the data is, what its columns mean and what is asked of it."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Literal, Self
+from zoneinfo import available_timezones
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from recfunnel.components.config.section import Section
 
 
-class EventsSource(Section):
+class FileSource(Section):
+    """Files of one shape. `columns` stands in for a header row, and `where` keeps the rows that meet it."""
+
     path: str = Field(min_length=1)
+    encoding: str | None = None
+    sheet: str | None = None
+    columns: tuple[str, ...] = ()
+    where: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _know_the_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError(f"'{name}' is not an encoding such as cp1252, shift_jis or gb18030") from None
+        return name
+
+    @field_validator("columns")
+    @classmethod
+    def _name_each_column_once(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        _refuse_repeats(names)
+        return names
+
+
+class ClicksSource(FileSource):
+    """Clicks that are kept apart from their impressions. Columns are named as in the events unless said here."""
+
+    user: str | None = None
+    item: str | None = None
+    time: str | None = None
+    request: str | None = None
+
+
+class EventsSource(FileSource):
     user: str = "user_id"
     item: str = "item_id"
-    time: str = "timestamp"
+    time: str | Literal[False] = "timestamp"
     time_format: str | None = None
+    time_zone: str = "UTC"
     label: str | None = None
+    clicks: ClicksSource | None = None
+    shown: str | None = None
+    list_separator: str = Field(default="|", min_length=1)
     request: str | None = None
     event_id: str | None = None
     position: str | None = None
@@ -23,23 +61,42 @@ class EventsSource(Section):
     disliked: str | None = None
     context: tuple[str, ...] = ()
 
+    @field_validator("time_zone")
+    @classmethod
+    def _know_the_zone(cls, name: str) -> str:
+        if name != "UTC" and name not in available_timezones():
+            raise ValueError(f"'{name}' is not a time zone such as Europe/Berlin")
+        return name
+
     @model_validator(mode="after")
     def _keep_outcomes_out_of_context(self) -> Self:
-        _refuse_repeats([self.user, self.item, self.time, self.label, self.event_id, *self.context])
-        if outcomes := {self.position, self.dwell, self.score, self.disliked}.intersection(self.context):
+        _refuse_repeats([self.user, self.item, self.time or None, self.label, self.event_id, *self.context])
+        outcomes = {self.position, self.dwell, self.score, self.disliked, self.shown}.intersection(self.context)
+        if outcomes:
             raise ValueError(f"'{outcomes.pop()}' is not known at request time, so it cannot be context")
         return self
 
+    @model_validator(mode="after")
+    def _tell_clicks_in_one_way(self) -> Self:
+        if sum(map(bool, (self.label, self.clicks, self.shown))) > 1:
+            raise ValueError("label, clicks and shown each say what was clicked; set only one")
+        return self
 
-class TableSource(Section):
+
+class TableSource(FileSource):
     """The users or the items, keyed by the same column as in the events unless `key` names another."""
 
-    path: str = Field(min_length=1)
     key: str | None = None
     categorical: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     lists: tuple[str, ...] = ()
     list_separator: str = Field(default="|", min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_atomic_files_at_spaces(cls, given: Any) -> Any:
+        is_atomic = isinstance(given, dict) and str(given.get("path")).endswith((".user", ".item"))
+        return {"list_separator": " "} | given if is_atomic else given
 
     @model_validator(mode="after")
     def _give_each_column_one_type(self) -> Self:

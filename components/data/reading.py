@@ -3,24 +3,29 @@
 import csv
 import difflib
 import glob
-import gzip
 import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import polars as pl
-from pydantic_core import from_json
 
 from recfunnel.components import columns
-from recfunnel.components.data.delimited import header_key, read_delimited
+from recfunnel.components.config.sources import FileSource
+from recfunnel.components.data.delimited import header_key
+from recfunnel.components.data.formats import ROW, read_cells
+from recfunnel.components.data.ids import without_decimals
 from recfunnel.components.data.values import as_text, flattened, parse_categories
 from recfunnel.components.errors import UserError
 
-FILE = "recfunnel.file"
-ROW = "recfunnel.row"
+__all__ = ["FILE", "ROW", "EncodingError", "describe_absence", "read_files", "read_table", "stacked"]
 
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+FILE = "recfunnel.file"
+
 _IDS = (columns.USER, columns.ITEM, columns.REQUEST)
+
+
+class EncodingError(UserError):
+    pass
 
 
 def read_table(path: Path, required: Sequence[str] = (), optional: Sequence[str] = ()) -> pl.DataFrame:
@@ -28,26 +33,38 @@ def read_table(path: Path, required: Sequence[str] = (), optional: Sequence[str]
 
     The id columns, and those named here, are found whatever their case and spacing in the header.
     """
-    table = _read_file(path, {*_IDS, *required, *optional}).drop(ROW)
+    table = _read_file(path, FileSource(path=str(path)), "batch", {*_IDS, *required, *optional}).drop(ROW)
     for name in required:
         if name not in table.columns:
             raise UserError(f"{path} {describe_absence(name, table.columns)}.")
-    text = map(flattened, table.iter_columns())
-    return pl.DataFrame([cells if cells.name in _IDS else parse_categories(cells) for cells in text])
+
+    def spelled(cells: pl.Series) -> pl.Series:
+        if cells.name == columns.REQUEST:
+            return cells
+        return without_decimals([cells])[0] if cells.name in _IDS else parse_categories(cells)
+
+    return pl.DataFrame([spelled(flattened(cells)) for cells in table.iter_columns()])
 
 
-def read_files(root: Path, pattern: str, expected: Collection[str]) -> pl.DataFrame:
-    """The rows of all matching files in order of name, each with the FILE and ROW it came from."""
+def read_files(root: Path, source: FileSource, table: str, expected: Collection[str] = ()) -> list[pl.DataFrame]:
+    """The matching files in order of name, with the FILE and ROW that each row came from.
+
+    `table` is "events", "users" or "items", since one file may hold all three.
+    """
     # glob.glob takes absolute patterns, which Path.glob refuses.
-    matches = sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
-    names = [pattern] if (root / pattern).is_file() else matches
+    matches = sorted(glob.glob(source.path, root_dir=root, recursive=True))  # noqa: PTH207
+    names = [source.path] if (root / source.path).is_file() else matches
     if not names:
-        raise UserError(f"No file matches {root / pattern}. Paths in the config are relative to its folder.")
-    tables = [_read_file(root / name, expected).with_columns(pl.lit(name).alias(FILE)) for name in names]
+        raise UserError(f"No file matches {root / source.path}. Paths in the config are relative to its folder.")
+    return [_read_file(root / name, source, table, expected).with_columns(pl.lit(name).alias(FILE)) for name in names]
+
+
+def stacked(files: Sequence[pl.DataFrame]) -> pl.DataFrame:
     try:
-        return pl.concat(tables, how="diagonal")
+        return pl.concat(files, how="diagonal")
     except pl.exceptions.PolarsError as error:
-        raise UserError(f"The files of {pattern} hold lists in one and text in another: {error}") from error
+        names = ", ".join(name for file in files for name in file[FILE].head(1))
+        raise UserError(f"A column holds lists in one file and text in another, among {names[:500]}.") from error
 
 
 def describe_absence(name: str, present: Sequence[str]) -> str:
@@ -56,47 +73,22 @@ def describe_absence(name: str, present: Sequence[str]) -> str:
     return f"has no column '{name}'.{hint} Its columns are: {', '.join(present)[:500]}"
 
 
-def _read_file(path: Path, expected: Collection[str]) -> pl.DataFrame:
+def _read_file(path: Path, source: FileSource, table: str, expected: Collection[str]) -> pl.DataFrame:
     try:
-        cells, rows_above = _read_cells(path, expected)
-        table = pl.DataFrame([as_text(column) for column in cells.iter_columns()])
-        table = table.rename(_match_header(table.columns, expected))
+        cells = read_cells(path, source, table, expected)
+        text = pl.DataFrame([as_text(column) for column in cells.drop(ROW).iter_columns()])
+        text = text.rename(_match_header(text.columns, expected))
+        return text.with_columns(cells[ROW]).filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"Cannot read {path}: it is neither UTF-8 text nor Parquet. Save it as UTF-8.") from error
+    except UnicodeError as error:
+        remedy = "" if table == "batch" else ', or name its encoding in the config, such as encoding = "cp1252"'
+        raise EncodingError(
+            f"Cannot read {path}: it is not {source.encoding or 'UTF-8'} text. Save it as UTF-8{remedy}."
+        ) from error
     except (ValueError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise UserError(f"Cannot read {path}: {reason}.") from error
-    filled = pl.any_horizontal(pl.exclude(ROW).is_not_null())
-    return table.with_row_index(ROW, offset=rows_above + 1).filter(filled)
-
-
-def _read_cells(path: Path, expected: Collection[str]) -> tuple[pl.DataFrame, int]:
-    """The cells, and the number of rows above the first."""
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic == b"PAR1":
-        return pl.read_parquet(path, glob=False), 0
-    opener = gzip.open if magic.startswith(b"\x1f\x8b") else open
-    with opener(path, "rt", encoding="utf-8-sig") as file:
-        text = file.read()
-    if text[:1000].lstrip().startswith("{") or (text and _JSON_SUFFIXES.intersection(path.suffixes)):
-        return _read_json_lines(text), 0
-    return read_delimited(text, expected)
-
-
-def _read_json_lines(text: str) -> pl.DataFrame:
-    try:
-        return pl.read_ndjson(text.encode(), infer_schema_length=None)
-    except pl.exceptions.PolarsError as error:
-        # Polars does not say which line it stopped at.
-        for number, line in enumerate(text.split("\n"), start=1):
-            try:
-                from_json(line.strip() or "{}", allow_inf_nan=False)
-            except ValueError:
-                raise ValueError(f"line {number} is not one whole JSON object, with null for NaN") from error
-        raise
 
 
 def _match_header(header: Sequence[str], expected: Collection[str]) -> dict[str, str]:

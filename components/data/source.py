@@ -1,14 +1,13 @@
 """One of the user's tables, both as written and as read, so that a fault can be traced to its row."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from pathlib import Path
 from typing import Self
 
 import polars as pl
 
-from recfunnel.components.data.reading import FILE, ROW, read_files
+from recfunnel.components.data.reading import FILE, ROW
 from recfunnel.components.data.schema import Column
 from recfunnel.components.data.values import flattened
 
@@ -41,25 +40,32 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Source:
-    """`text` has the user's column names and `typed` has ours. Their rows correspond."""
+    """`text` has the user's column names and `typed` has ours, once `typed_as` is done. Their rows correspond."""
 
     name: str
     pattern: str
-    columns: Sequence[Column]
     text: pl.DataFrame
-    typed: pl.DataFrame
+    columns: Sequence[Column] = ()
+    typed: pl.DataFrame = field(default_factory=pl.DataFrame)
     left_out: tuple[LeftOut, ...] = ()
+    notes: tuple[str, ...] = ()
 
-    @classmethod
-    def read(cls, name: str, root: Path, pattern: str, columns: Sequence[Column]) -> Self:
-        text = read_files(root, pattern, {column.given for column in columns})
-        repeated = text.select(~pl.struct(pl.exclude(FILE, ROW)).is_first_distinct()).to_series()
-        found = [column for column in columns if column.given in text.columns]
-        tidy = {column.given: column.kind.tidy(text[column.given]) for column in found}
-        text = text.with_columns(**tidy)
+    def typed_as(self, columns: Sequence[Column]) -> Self:
+        found = [column for column in columns if column.given in self.text.columns]
+        text = self.text.with_columns(**{column.given: column.kind.tidy(self.text[column.given]) for column in found})
         typed = pl.DataFrame({column.name: column.kind.parse(text[column.given]) for column in found})
-        source = cls(name, pattern, columns, text, typed)
-        return source.leave_out(repeated, "that repeat an earlier row exactly") if found else source
+        return replace(self, text=text, columns=columns, typed=typed)
+
+    def without_repeats(self) -> Self:
+        cells = self.text.drop(FILE, ROW)
+        # Comparing whole rows is slow, so only those that share a hash are compared.
+        alike = cells.hash_rows().is_duplicated().arg_true()
+        repeats = alike.filter(cells[alike].select(~pl.struct(pl.all()).is_first_distinct()).to_series())
+        rows = pl.repeat(False, cells.height, eager=True).scatter(repeats, True)
+        return self.leave_out(rows, "that repeat an earlier row exactly")
+
+    def noting(self, note: str) -> Self:
+        return replace(self, notes=(*self.notes, f"{self.name}: {note}"))
 
     @property
     def header(self) -> list[str]:
@@ -71,6 +77,11 @@ class Source:
 
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
+
+    def unreadable(self, column: Column) -> pl.Series:
+        """Whether each row has something written in the column that is not of its kind."""
+        is_lost = self.typed[column.name].is_null() & self.text[column.given].is_not_null()
+        return is_lost & bool(column.kind.accepts)
 
     def holds(self, ids: pl.Series) -> pl.Series:
         """Whether each id is in this table's column of the same name."""
@@ -88,9 +99,8 @@ class Source:
         if not rows.any():
             return self
         record = LeftOut(self.name, reason, int(rows.sum()), self.examples(rows.arg_true(), column))
-        return replace(
-            self,
-            text=self.text.filter(~rows),
-            typed=self.typed.filter(~rows),
-            left_out=(*self.left_out, record),
-        )
+        return replace(self.only(~rows), left_out=(*self.left_out, record))
+
+    def only(self, rows: pl.Series) -> Self:
+        typed = self.typed.filter(rows) if self.typed.width else self.typed
+        return replace(self, text=self.text.filter(rows), typed=typed)

@@ -1,21 +1,24 @@
-"""Times as epoch seconds. A time with no zone is UTC."""
+"""Times as epoch seconds. A time with no zone is UTC, unless the config names one."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import polars as pl
 
-from recfunnel.components.data.values import parse_numbers
+from recfunnel.components.data.values import all_match, parse_numbers
 from recfunnel.components.errors import UserError
+
+YEAR_1980 = 315_532_800
 
 _YEAR_10000 = 253_402_300_800
 _SPREADSHEET_DAYS = (36_526, 55_000)  # from 2000 to 2050
-_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)Z?)?$"
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)(Z?))?$"
 _DATE_AND_CLOCK = (
     r"(?i)^(?<date>[^:]+?)"
     r"(?:[T ,]+(?<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?)"
-    r" ?(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<hours>[01]\d):?(?<minutes>[0-5]\d)?)?)?$"
+    r" ?(?<utc>Z|UTC|GMT)?(?:(?<sign>[+-])(?<hours>[01]\d):?(?<minutes>[0-5]\d)?)?)?$"
 )
+_ISO = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?"
 _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p"]
 _DATES = [
     *["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"],
@@ -49,12 +52,18 @@ def format_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def parse_times(text: pl.Series, time_format: str | None = None) -> pl.Series:
+def parse_times(text: pl.Series, time_format: str | None = None, zone: str = "UTC") -> pl.Series:
     """A column of times, null where one cannot be read."""
     if time_format is not None:
-        return _parse_with_format(text, time_format)
-    if text.str.contains(_COMPACT).all():
-        text = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.strip_suffix(" ::")
+        return _parse_with_format(text, time_format, zone)
+    # The usual spellings, read many times faster than the general way below would.
+    for ending, zone_format in ((r"$", ""), (r"(Z|[+-]\d\d(:?\d\d)?)$", "%#z")):
+        if all_match(text, _ISO + ending):
+            return _parse_with_format(
+                text.str.replace(" ", "T", literal=True), f"%Y-%m-%dT%H:%M:%S%.f{zone_format}", zone
+            )
+    if all_match(text, _COMPACT):
+        text = text.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.strip_suffix(" ::")
     numbers = parse_numbers(text)
     _refuse_spreadsheet_numbers(text, numbers)
     # The column has one unit, so that a stray value stands out instead of being reinterpreted.
@@ -63,7 +72,7 @@ def parse_times(text: pl.Series, time_format: str | None = None) -> pl.Series:
     written = text.filter(numbers.is_null()).drop_nulls().unique(maintain_order=True)
     if written.is_empty():
         return seconds
-    return seconds.fill_null(text.replace_strict(written, _parse_written(written), default=None))
+    return seconds.fill_null(text.replace_strict(written, _parse_written(written, zone), default=None))
 
 
 def _refuse_spreadsheet_numbers(text: pl.Series, numbers: pl.Series) -> None:
@@ -85,15 +94,27 @@ def _ticks_per_second(epoch: float) -> float:
     return next((ticks for ticks in (1, 1e3, 1e6) if abs(epoch) < 1e11 * ticks), 1e9)
 
 
-def _parse_with_format(text: pl.Series, time_format: str) -> pl.Series:
+def _parse_with_format(text: pl.Series, time_format: str, zone: str) -> pl.Series:
     try:
         moments = text.str.to_datetime(time_format, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise UserError(f"events.time_format '{time_format}' cannot be used: {error}") from error
-    return pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
+    is_local = moments.dtype == pl.Datetime("us", None) and "%s" not in time_format
+    micros = moments.dt.epoch("us")
+    return _in_seconds(_from_local(micros, zone) if is_local else micros)
 
 
-def _parse_written(text: pl.Series) -> pl.Series:
+def _from_local(micros: pl.Series, zone: str) -> pl.Series:
+    """An hour that the clocks repeat is taken as the first. One that they skip is no time."""
+    local = micros.cast(pl.Datetime("us"))
+    return local.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").dt.epoch("us")
+
+
+def _in_seconds(micros: pl.Series) -> pl.Series:
+    return pl.Series(micros.to_numpy() / 1e6, nan_to_null=True)
+
+
+def _parse_written(text: pl.Series, zone: str) -> pl.Series:
     parts = text.str.extract_groups(_DATE_AND_CLOCK).struct.unnest()
     days = parts["date"].unique(maintain_order=True).alias(text.name)
     midnight = pl.col("date").replace_strict(days, _parse_dates(days)).dt.epoch("us")
@@ -101,7 +122,8 @@ def _parse_written(text: pl.Series) -> pl.Series:
     since_midnight = pl.coalesce(clock.str.to_time(form, strict=False) for form in _CLOCKS).cast(pl.Int64)
     hours, minutes = ((pl.col("sign") + pl.col(part)).cast(pl.Int64).fill_null(0) for part in ("hours", "minutes"))
     micros = parts.select(midnight + since_midnight // 1000 - (hours * 60 + minutes) * 60_000_000).to_series()
-    return pl.Series(micros.to_numpy() / 1e6, nan_to_null=True)
+    is_local = parts["utc"].is_null() & parts["sign"].is_null()
+    return _in_seconds(_from_local(micros, zone).zip_with(is_local, micros))
 
 
 def _parse_dates(text: pl.Series) -> pl.Series:

@@ -9,11 +9,10 @@ import polars as pl
 from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.data.loading import Sources
+from recfunnel.components.data.schema import FILE_ORDER
 from recfunnel.components.data.source import Example, LeftOut, Source
-from recfunnel.components.data.times import format_time
+from recfunnel.components.data.times import YEAR_1980, format_time
 from recfunnel.components.errors import UserError
-
-YEAR_1980 = 315_532_800
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Check:
 
 
 class Summary(TypedDict):
-    """The log, without the rows that were left out. Times are ISO 8601."""
+    """The log, without the rows that were left out. Times are ISO 8601, where it has any."""
 
     events: int
     clicks: int
@@ -76,6 +75,8 @@ def summarise(events: Source) -> Summary:
         return _no_events()
     log = events.typed
     start, end = log.select(start=pl.col(TIME).min(), end=pl.col(TIME).max()).row(0)
+    if not _has_times(events):
+        start = end = None
     return Summary(
         events=log.height,
         clicks=int(log[CLICKED].sum()) if CLICKED in log.columns else log.height,
@@ -88,7 +89,7 @@ def summarise(events: Source) -> Summary:
 
 def take_notes(sources: Sources) -> Iterator[str]:
     for source in sources.all():
-        yield from map(str, source.left_out)
+        yield from (*map(str, source.left_out), *source.notes)
     if not all(source.has_all_columns and source.typed.height for source in sources.all()):
         return
     for source in sources.all():
@@ -104,8 +105,12 @@ def take_notes(sources: Sources) -> Iterator[str]:
             yield f"events: {unknown:,} of {log.height:,} have an id that is not in the {table.name} table."
     if CLICKED in log.columns and log[CLICKED].all(ignore_nulls=False):
         yield "events: every label is a click, so this is a log of positives."
-    if (log[TIME] < YEAR_1980).all(ignore_nulls=False):
+    if _has_times(sources.events) and (log[TIME] < YEAR_1980).all(ignore_nulls=False):
         yield "events: every time is before 1980. If the numbers are not epoch times, ages will be wrong."
+
+
+def _has_times(events: Source) -> bool:
+    return events.column(TIME).given != FILE_ORDER
 
 
 def _looks_unsplit(lists: pl.Series) -> bool:

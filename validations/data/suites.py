@@ -8,13 +8,15 @@ from great_expectations.expectations.row_conditions import Column as Where
 
 from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
 from recfunnel.components.config.sources import CheckSettings
-from recfunnel.components.data.loading import IN_THE_FUTURE, Sources
+from recfunnel.components.data.events import IN_THE_FUTURE
+from recfunnel.components.data.ids import ROUNDED
+from recfunnel.components.data.loading import Sources
 from recfunnel.components.data.reading import describe_absence
 from recfunnel.components.data.schema import Column
 from recfunnel.components.data.source import Source
+from recfunnel.components.data.times import YEAR_1980
 from recfunnel.validations.data.expectations import Rule, Suite
 from recfunnel.validations.data.giveaway import label_is_not_given_away
-from recfunnel.validations.data.report import YEAR_1980
 
 MIN_CLICKS = 100
 MIN_DISTINCT = {USER: 2, ITEM: 5, TIME: 2}
@@ -29,6 +31,7 @@ def columns_exist(sources: Sources, _: CheckSettings) -> Iterator[Suite]:
                 column,
                 gxe.ExpectColumnToExist(column=column.given),
                 f"{source.pattern} {describe_absence(column.given, source.header)}",
+                "If the log has no times, set time = false under [events]." if column.name == TIME else "",
             )
             for column in source.columns
         ]
@@ -55,8 +58,7 @@ def log_can_teach(sources: Sources, settings: CheckSettings) -> Iterator[Suite]:
         yield _items_are_known(events, sources.items, settings.max_unknown_item_share)
     if sources.users:
         yield _some_user_is_known(events, sources.users)
-    if CLICKED in events.typed.columns:
-        yield from label_is_not_given_away(sources, settings.trusted_features)
+    yield from label_is_not_given_away(sources, settings.trusted_features)
 
 
 def _written(column: Column) -> str:
@@ -80,6 +82,14 @@ def _value_rules(source: Source, column: Column) -> Iterator[Rule]:
             gxe.ExpectColumnValuesToBeUnique(column=column.name),
             f"{{count}} rows share their '{given}' with a different row",
             "Keep one row for each.",
+        )
+    if column.name in (USER, ITEM) and source.typed[column.name].str.contains(ROUNDED).any():
+        yield Rule(
+            f"'{given}' has all its digits",
+            column,
+            gxe.ExpectColumnValuesToNotMatchRegex(column=column.name, regex=ROUNDED),
+            f"'{given}' was rounded like a number in {{count}} rows",
+            "Different ids may now read the same. Export the column again, as text.",
         )
     if column.kind.accepts:
         filled = Where(_written(column)).is_not_null()
@@ -110,7 +120,7 @@ def _future_is_rare(events: Source) -> Suite:
         column,
         gxe.ExpectColumnMaxToBeBetween(column="future", max_value=MAX_FUTURE_SHARE * (count + events.typed.height)),
         f"'{column.given}' is in the future in {{count}} rows, over {MAX_FUTURE_SHARE:.0%} of the log",
-        "Check its unit and zone: a time with no zone is read as UTC.",
+        "Check its unit and zone: a time with no zone is read in time_zone, by default UTC.",
         examples,
     )
     return Suite(events, pl.DataFrame({"future": [count]}), [rule])

@@ -4,24 +4,11 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 
-from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import Dataset
-from recfunnel.components.data.loading import load_dataset
 from recfunnel.components.errors import UserError
 
 HEADER = "user_id,item_id,timestamp"
 ONE_EVENT = f"{HEADER}\nu,a,1\n"
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(files, events=None, **sections):
-        for name, text in files.items():
-            (tmp_path / name).write_text(text)
-        config = Config.model_validate({"events": {"path": "log*", **(events or {})}, **sections})
-        return load_dataset(config, tmp_path)
-
-    return load
 
 
 def test_events_are_in_time_order_with_ties_in_file_order(load):
@@ -93,3 +80,53 @@ def test_the_fingerprint_follows_the_content_and_not_the_files(load, tmp_path):
     assert load({"log.csv": "timestamp;item_id;user_id\n1.0;a;u\n"}).fingerprint() == dataset.fingerprint()
     assert load({"log.csv": f"{HEADER}\nu,a,1.001\n"}).fingerprint() != dataset.fingerprint()
     assert Dataset(dataset.events, items=dataset.events[["item_id"]]).fingerprint() != dataset.fingerprint()
+
+
+def test_a_file_with_no_header_keeps_its_first_row_and_its_row_numbers(load):
+    columns = {"columns": ["item_id", "user_id", "timestamp"]}
+    assert load({"log.csv": "a;u;1\nb;v;2\n"}, columns).events.rows() == [("u", "a", 1, True), ("v", "b", 2, True)]
+    with pytest.raises(UserError, match=r"row 2 \('soon'\)"):
+        load({"log.csv": "a,u,1\nb,v,soon\n"}, columns)
+    with pytest.raises(UserError, match="rows have 2 fields, and `columns` names 3"):
+        load({"log.csv": "a,u\n"}, columns)
+
+
+def test_another_encoding_is_named_and_never_guessed(load):
+    log = {"log.csv": f"{HEADER}\n太郎,お茶,1\n".encode("shift_jis")}
+    assert load(log, {"encoding": "shift_jis"}).events.row(0)[:2] == ("太郎", "お茶")
+    with pytest.raises(UserError, match="name its encoding"):
+        load(log)
+
+
+def test_with_no_time_the_file_gives_the_order_and_a_repeat_is_an_event(load):
+    events = load({"log.csv": "user_id,item_id\nu,b\nu,a\nu,b\n"}, {"time": False}).events
+    assert events["item_id"].to_list() == ["b", "a", "b"]
+    assert events["timestamp"].diff().min() > 0
+
+
+@pytest.mark.parametrize(
+    ("logged", "listed", "read"),
+    [
+        (["17850.0", "2.0"], ["17850", "2"], (["17850", "2"], ["17850", "2"])),
+        (["17850", "007"], ["17850.0", "7.0"], (["17850", "007"], ["17850", "7"])),
+        (["1.0", "1"], ["1.0", "1"], None),
+        (["1.0", "1.00"], ["1", "2"], None),
+        (["01.0", "2.0"], ["1", "2"], None),
+        (["1.0", "2.0"], ["1.0", "1.5", "1"], None),
+    ],
+)
+def test_ids_lose_a_decimal_zero_only_where_no_two_can_merge(load, logged, listed, read):
+    log = "\n".join([HEADER, *(f"u,{item},1" for item in logged)])
+    dataset = load({"log.csv": log, "items.csv": "\n".join(["item_id", *listed])}, items={"path": "items.csv"})
+    assert (dataset.events["item_id"].to_list(), dataset.items["item_id"].to_list()) == (read or (logged, listed))
+
+
+def test_one_export_of_several_may_have_its_ids_as_floats(load):
+    events = load({"log1.csv": f"{HEADER}\n5.0,a,1\n", "log2.csv": f"{HEADER}\n5,a,1\n5,b,2\n"}).events
+    assert events.select("user_id", "item_id").rows() == [("5", "a"), ("5", "b")]
+
+
+@pytest.mark.parametrize(("clicked", "listed"), [("a", ["a"]), ("Total", ["a", "Total"])])
+def test_a_row_of_totals_is_no_item_unless_the_log_has_it(load, clicked, listed):
+    files = {"log.csv": f"{HEADER}\nu,{clicked},1\n", "items.csv": "item_id,price\na,2\nTotal,2\n"}
+    assert load(files, items={"path": "items.csv"}).items["item_id"].to_list() == listed

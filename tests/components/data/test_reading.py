@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recfunnel.components.config.sources import FileSource
 from recfunnel.components.data.reading import ROW, read_files, read_table
 from recfunnel.components.errors import UserError
 
@@ -18,6 +19,9 @@ SAVED = {
     "spaces": CLEAN.replace(",", ", "),
     "blank rows": CLEAN.replace("\n", "\n\n,\n"),
     "title": "Clicks, by user; May\n\n" + CLEAN,
+    "spaces before quotes": 'user_id, item_id\n"007", "NA"\n"null", "é"\n',
+    "excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "json array": '[\n {"user_id": "007", "item_id": "NA"},\n {"item_id": "é", "user_id": "null"}]',
     "json lines": '{"user_id": "007", "item_id": "NA"}\n\n{"item_id": "é", "user_id": "null"}',
 }
 
@@ -50,14 +54,23 @@ def test_ids_come_back_as_they_were_written(tmp_path_factory, ids, write):
     assert read_table(path).equals(table)
 
 
+def test_utf16_is_told_by_its_mark(read):
+    assert read(CLEAN.encode("utf-16")).equals(read(CLEAN))
+
+
+def test_float_ids_are_spelled_as_in_training(read):
+    table = read("request_id,user_id,item_id\n1.0,17850.0,1.0\n2.0,3.0,1.5\n")
+    assert table.rows() == [("1.0", "17850", "1.0"), ("2.0", "3", "1.5")]
+
+
 def test_numeric_ids_keep_their_digits(read):
     table = read('{"user_id": 17850.0, "item_id": 18446744073709551615}\n{"user_id": 2, "item_id": 1}')
     assert table.rows() == [("17850", "18446744073709551615"), ("2", "1")]
 
 
 def test_context_is_spelled_as_in_training_and_ids_are_left_alone(read):
-    table = read("user_id,Tab\n1.0,1.0\n", optional=["tab", "absent"])
-    assert table.to_dicts() == [{"user_id": "1.0", "tab": "1"}]
+    table = read("user_id,Tab\n1.0,1.0\n1,TRUE\n", optional=["tab", "absent"])
+    assert table.to_dicts() == [{"user_id": "1.0", "tab": "1"}, {"user_id": "1", "tab": "true"}]
 
 
 def test_a_tsv_may_hold_bare_quotation_marks(read):
@@ -66,7 +79,7 @@ def test_a_tsv_may_hold_bare_quotation_marks(read):
 
 def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
     (tmp_path / "log.csv").write_text("Title\nuser_id\na\n\nb\n")
-    assert read_files(tmp_path, "log.csv", ["user_id"])[ROW].to_list() == [3, 5]
+    assert read_files(tmp_path, FileSource(path="log.csv"), "events", ["user_id"])[0][ROW].to_list() == [3, 5]
 
 
 @pytest.mark.parametrize(
@@ -79,8 +92,9 @@ def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
         ('user_id,item_id\n1,"a\nb"\n1,2,3\n', "line 4 has 3 fields"),
         ('user_id,item_id\n1,2\n1,12" single\n3,4\n', "line 3 has a stray quotation mark"),
         ('{"user_id": 1}\n{"user_id": NaN}\n', "line 2 is not one whole JSON object"),
-        (CLEAN.encode("utf-16"), "Save it as UTF-8"),
+        (CLEAN.encode("cp1252"), "Save it as UTF-8"),
         (gzip.compress(CLEAN.encode())[:-9], "ended before"),
+        (b"PK\x03\x04 and no more", "not a workbook"),
         (b"PAR1 and no more", "Cannot read"),
     ],
 )

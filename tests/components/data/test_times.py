@@ -35,8 +35,8 @@ OTHER_SPELLINGS = [
 ]
 
 
-def parse(*cells, time_format=None):
-    return parse_times(pl.Series("when", cells, dtype=pl.String), time_format).to_list()
+def parse(*cells, time_format=None, zone="UTC"):
+    return parse_times(pl.Series("when", cells, dtype=pl.String), time_format, zone).to_list()
 
 
 @pytest.mark.parametrize("text", EPOCH_OR_ISO + OTHER_SPELLINGS)
@@ -87,3 +87,16 @@ def test_a_doubtful_column_is_not_guessed_at(text, message):
 def test_a_format_settles_the_doubt():
     assert parse("01/02/2024", time_format="%d/%m/%Y") == parse("2024-02-01")
     assert parse("45443", time_format="%s") == [45443]
+
+
+@pytest.mark.parametrize(
+    "text", ["2024-05-31 20:30:00", "31.05.2024 20:30", "31 May 2024 18:30 UTC", *EPOCH_OR_ISO[:6]]
+)
+def test_a_zone_applies_only_to_times_that_have_none(text):
+    assert parse(text, zone="Europe/Berlin") == [EVENING]
+
+
+def test_a_zone_applies_to_a_format_and_follows_summer_time():
+    berlin = parse("31|05|2024 20:30", "31|01|2024 20:30", time_format="%d|%m|%Y %H:%M", zone="Europe/Berlin")
+    assert berlin == parse("2024-05-31 18:30", "2024-01-31 19:30")
+    assert parse("45443", time_format="%s", zone="Europe/Berlin") == [45443]

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Typer
+from rich.text import Text
+from typer import Argument, Option, Typer
 
 from recfunnel.api import data
 from recfunnel.api.opening import DEFAULT_CONFIG
@@ -17,7 +20,50 @@ if TYPE_CHECKING:
 
 app = Typer()
 
-_SUMMARY = "{events:,} events, {clicks:,} clicks, {users:,} users and {items:,} items, from {start} to {end}."
+_SUMMARY = "{events:,} events, {clicks:,} clicks, {users:,} users and {items:,} items"
+
+
+def _hint(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Where it cannot tell")
+
+
+@app.command()
+def init(
+    events: Annotated[Path, Argument(help="The log: a file, or a glob in quotation marks.")],
+    users: Annotated[Path | None, Option(help="A table with a row for each user.")] = None,
+    items: Annotated[Path | None, Option(help="A table with a row for each item.")] = None,
+    clicks: Annotated[Path | None, Option(help="The clicks, if the log holds only impressions.")] = None,
+    user: Annotated[str | None, _hint("The log's user column.")] = None,
+    item: Annotated[str | None, _hint("The log's item column.")] = None,
+    time: Annotated[str | None, _hint("The log's time column, or none.")] = None,
+    time_format: Annotated[str | None, _hint("Such as '%d/%m/%Y %H:%M'.")] = None,
+    label: Annotated[str | None, _hint("A column, a condition such as 'rating >= 4', or none.")] = None,
+    columns: Annotated[str | None, _hint("Names for a log with no header row, with commas between.")] = None,
+    encoding: Annotated[str | None, _hint("Of the files that are not UTF-8, such as cp1252.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace an existing config.")] = False,
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Write a commented config from your files' columns."""
+    data.init(
+        events,
+        users,
+        items,
+        config=config,
+        clicks=clicks,
+        user=user,
+        item=item,
+        time=time,
+        time_format=time_format,
+        label=label,
+        columns=[name.strip() for name in columns.split(",")] if columns else (),
+        encoding=encoding,
+        force=force,
+    )
+    chosen = Text(config.read_text(encoding="utf-8"))
+    chosen.highlight_regex(r"(?m)(^|  )# .*$", "dim")
+    stdout.print(chosen)
+    option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
+    stdout.print(f"Wrote {config}. Check the choices above, then run: recfunnel train{option}", style="green")
 
 
 @app.command()
@@ -33,7 +79,8 @@ def validate(config: ConfigPath = DEFAULT_CONFIG, as_json: AsJson = False) -> No
 
 def show_data_report(report: DataReport) -> None:
     if report.summary["events"]:
-        stdout.print(_SUMMARY.format(**report.summary))
+        span = ", from {start} to {end}." if report.summary["start"] else "."
+        stdout.print((_SUMMARY + span).format(**report.summary))
     for note in report.notes:
         stdout.print(note, style="yellow")
     if report.passed:

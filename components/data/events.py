@@ -1,0 +1,100 @@
+"""From the text of the log's files to one typed row for each event."""
+
+import time
+from dataclasses import replace
+
+import polars as pl
+
+from recfunnel.components.columns import TIME
+from recfunnel.components.config import Config
+from recfunnel.components.config.sources import ClicksSource, EventsSource
+from recfunnel.components.data import metarank
+from recfunnel.components.data.clicks import merge_clicks, unfold_slates
+from recfunnel.components.data.conditions import evaluate, is_condition, keep_rows, names_event_types
+from recfunnel.components.data.reading import describe_absence, stacked
+from recfunnel.components.data.schema import FILE_ORDER, event_columns
+from recfunnel.components.data.source import Source
+from recfunnel.components.errors import UserError
+
+IN_THE_FUTURE = "dated in the future"
+
+_CLOCK_SKEW_SECONDS = 300
+_PERSONALIZE_SHOWN = "IMPRESSION"
+
+
+def read_events(config: Config, events: Source, clicks: Source | None) -> Source:
+    settings = with_implied_roles(config.events, events.header)
+    events = _sifted(events, settings.where, settings)
+    clicks_are_rows = clicks is not None
+    for condition in filter(None, (settings.label, settings.disliked)):
+        if condition not in events.header and is_condition(condition):
+            met = evaluate(condition, events, settings.time_format, settings.time_zone)
+            events = replace(events, text=events.text.with_columns(met.cast(pl.String).alias(condition)))
+            clicks_are_rows |= condition == settings.label and names_event_types(condition)
+    if clicks and settings.clicks:
+        events = _with_clicks(events, _sifted(clicks, settings.clicks.where, settings), settings)
+        settings = settings.model_copy(update={"label": clicks.pattern})
+    if not settings.time:
+        events = replace(events, text=events.text.with_columns(pl.lit("").alias(FILE_ORDER)))
+        events = events.noting("there is no time column, so the rows are taken to be in time order.")
+    if clicks_are_rows:
+        events = _completed_from_requests(events, settings)
+
+    events = events.typed_as(event_columns(settings))
+    if not events.has_all_columns:
+        return events
+    window = 60 * config.log.attribution_minutes if settings.time else float("inf")
+    if settings.shown:
+        events = unfold_slates(events, window)
+    if config.checks.skip_incomplete_events:
+        for column in events.columns:
+            if column.required:
+                events = events.leave_out(events.text[column.given].is_null(), f"with no '{column.given}'")
+    future = events.typed[TIME] > time.time() + _CLOCK_SKEW_SECONDS
+    events = events.leave_out(future, IN_THE_FUTURE, events.column(TIME))
+    return merge_clicks(events, window) if clicks_are_rows or settings.shown else events
+
+
+def with_implied_roles(settings: EventsSource, header: list[str]) -> EventsSource:
+    """Two formats say by themselves what was shown and what was clicked."""
+    implied: dict[str, str] = {}
+    if metarank.KIND in header:
+        implied = metarank.ROLES
+    elif _PERSONALIZE_SHOWN in header and not (settings.label or settings.clicks):
+        implied = {"shown": _PERSONALIZE_SHOWN}
+    return settings.model_copy(update={key: name for key, name in implied.items() if getattr(settings, key) is None})
+
+
+def click_names(settings: EventsSource, clicks: ClicksSource) -> dict[str, str]:
+    """For each column that the clicks' file may share with the events, its name there and its name in these."""
+    names = {role: getattr(settings, role) for role in ("user", "item", "time", "request", "event_id", "dwell")}
+    return {getattr(clicks, role, None) or name: name for role, name in names.items() if name}
+
+
+def _sifted(rows: Source, where: str | None, settings: EventsSource) -> Source:
+    rows = keep_rows(rows, where, settings.time_format, settings.time_zone)
+    # With no time, the same row again is another event.
+    return rows.without_repeats() if settings.time else rows
+
+
+def _with_clicks(events: Source, clicks: Source, settings: EventsSource) -> Source:
+    needed = [settings.item] if settings.request in clicks.header else [settings.item, settings.user, settings.time]
+    for name in needed:
+        if name and name not in clicks.header:
+            raise UserError(f"{clicks.pattern} {describe_absence(name, clicks.header)}. Name it under [events.clicks].")
+    shared = [name for name in clicks.text.columns if name in (*events.text.columns, settings.dwell, settings.event_id)]
+    parts = [(events.text, "false"), (clicks.text.select(shared), "true")]
+    text = stacked([rows.with_columns(pl.lit(label).alias(clicks.pattern)) for rows, label in parts])
+    return replace(events, text=text, left_out=events.left_out + clicks.left_out)
+
+
+def _completed_from_requests(events: Source, settings: EventsSource) -> Source:
+    """A click that names its request need not repeat the user or the time."""
+    text, request = events.text, settings.request
+    if request is None or request not in text.columns:
+        return events
+    gappy = [
+        name for name in (settings.user, settings.time) if name and name in text.columns and text[name].has_nulls()
+    ]
+    known = {name: pl.when(pl.col(request).is_not_null()).then(pl.col(name).max().over(request)) for name in gappy}
+    return replace(events, text=text.with_columns(pl.coalesce(name, value) for name, value in known.items()))
