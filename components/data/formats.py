@@ -67,7 +67,10 @@ def _sheet_as_csv(content: bytes, sheet: str | None) -> str:
         workbook = fastexcel.read_excel(content)
         if sheet is not None and sheet not in workbook.sheet_names:
             raise ValueError(f"it has no sheet '{sheet}'. Its sheets are: {', '.join(workbook.sheet_names)}")
-        cells = workbook.load_sheet(sheet or 0, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        names = [sheet] if sheet else workbook.sheet_names
+        sheets = [workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
+        # A cover or an empty sheet may come first.
+        cells = max(sheets, key=lambda found: min(found.height, found.width) > 1).to_polars()
     except fastexcel.FastExcelError as error:
         raise ValueError("it is not a workbook that can be opened. If it is a zip archive, unpack it") from error
     return cells.write_csv(include_header=False)

@@ -28,10 +28,13 @@ class EncodingError(UserError):
     pass
 
 
-def read_table(path: Path, required: Sequence[str] = (), optional: Sequence[str] = ()) -> pl.DataFrame:
+def read_table(
+    path: Path, required: Sequence[str] = (), optional: Sequence[str] = (), known: Sequence[pl.Series] = ()
+) -> pl.DataFrame:
     """A batch command's input as text, spelled as training spells it.
 
-    The id columns, and those named here, are found whatever their case and spacing in the header.
+    The id columns, and those named here, are found whatever their case and spacing in the header. `known` are
+    the model's own columns of ids, which tell an id that is really spelled `1.0` from one saved as a float.
     """
     table = _read_file(path, FileSource(path=str(path)), "batch", {*_IDS, *required, *optional}).drop(ROW)
     for name in required:
@@ -41,7 +44,9 @@ def read_table(path: Path, required: Sequence[str] = (), optional: Sequence[str]
     def spelled(cells: pl.Series) -> pl.Series:
         if cells.name == columns.REQUEST:
             return cells
-        return without_decimals([cells])[0] if cells.name in _IDS else parse_categories(cells)
+        if cells.name in _IDS:
+            return without_decimals([cells, *(ids for ids in known if ids.name == cells.name)])[0]
+        return parse_categories(cells)
 
     return pl.DataFrame([spelled(flattened(cells)) for cells in table.iter_columns()])
 

@@ -11,6 +11,8 @@ from recfunnel.components.errors import UserError
 YEAR_1980 = 315_532_800
 
 _YEAR_10000 = 253_402_300_800
+_WHERE_TO_SAY = "Give it as time_format under [events], or to init as --time-format."
+_SPREADSHEET, _SPREADSHEET_1970 = "spreadsheet", 25_569
 _SPREADSHEET_DAYS = (36_526, 55_000)  # from 2000 to 2050
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)(Z?))?$"
 _DATE_AND_CLOCK = (
@@ -54,6 +56,9 @@ def format_time(seconds: float) -> str:
 
 def parse_times(text: pl.Series, time_format: str | None = None, zone: str = "UTC") -> pl.Series:
     """A column of times, null where one cannot be read."""
+    if time_format == _SPREADSHEET:
+        seconds = ((parse_numbers(text) - _SPREADSHEET_1970) * 86_400).round()
+        return _in_seconds(_from_local((seconds * 1e6).cast(pl.Int64, strict=False), zone))
     if time_format is not None:
         return _parse_with_format(text, time_format, zone)
     # The usual spellings, read many times faster than the general way below would.
@@ -85,7 +90,7 @@ def _refuse_spreadsheet_numbers(text: pl.Series, numbers: pl.Series) -> None:
     if numbers.count() and numbers.is_between(*_SPREADSHEET_DAYS).all():
         raise UserError(
             f"In the column '{text.name}', '{text.drop_nulls()[0]}' may be a spreadsheet's count of days. "
-            'Export dates as text or, if these are seconds, set time_format = "%s" under [events].'
+            f'The format is "{_SPREADSHEET}" if so, and "%s" if these are seconds. {_WHERE_TO_SAY}'
         )
 
 
@@ -132,7 +137,7 @@ def _parse_dates(text: pl.Series) -> pl.Series:
     if day_first.null_count() == month_first.null_count() and not doubtful.is_empty():
         raise UserError(
             f"In the column '{text.name}', '{doubtful[0]}' could have the day or the month first. "
-            'Say which under [events], such as time_format = "%d/%m/%Y %H:%M:%S".'
+            f'It needs a format, such as "%d/%m/%Y %H:%M:%S". {_WHERE_TO_SAY}'
         )
     return min(day_first, month_first, key=pl.Series.null_count)
 

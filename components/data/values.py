@@ -13,7 +13,7 @@ _LABELS = {
 }
 _LONG_COLUMN = 1000
 _NO_NUMBER = r"(?i)^(na|#?n/a|nan|null|none|\\n)$"
-_WHOLE_NUMBER = r"^(-?[0-9]+)\.0+$"
+_WHOLE_NUMBER = r"^(-?[0-9]+)(?:\.0+|,00?)$"
 _BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _ONLY_A_DECIMAL_COMMA = r"^-?(\d+,(\d{1,2}|\d{4,})|0,\d+|\d{1,3}([.\s]\d{3})+,\d+)$"
 _ONLY_A_DECIMAL_POINT = r"^-?([\d,]*\.(\d{1,2}|\d{4,})|0\.\d+|\d+(,\d{3})+\.\d+|\d+(,\d{3}){2,})$"
@@ -60,7 +60,7 @@ def spell_category(value: str | float | bool) -> str:
 
 def parse_labels(text: pl.Series) -> pl.Series:
     def parse(cells: pl.Series) -> pl.Series:
-        words = parse_categories(cells.str.replace(",", ".", literal=True)).str.to_lowercase()
+        words = parse_categories(cells).str.to_lowercase()
         return words.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean)
 
     return _by_value(text, parse)

@@ -77,6 +77,7 @@ def test_good_data_passes_in_silence(validate, capfd):
         ("events", "position", "top", "is not a number"),
         ("items", "price", "$5", "is not a number"),
         ("items", "item_id", "twin", "share their"),
+        ("events", "item_id", "4.00638E+12", "was rounded"),
         ("users", "user_id", None, "is empty"),
     ],
 )
@@ -167,6 +168,9 @@ def test_honest_features_pass_however_strong_or_many_their_values(validate):
         ({}, {"events": add(clicked=pl.lit(1))}, "log of positives"),
         ({}, {"events": add(timestamp=ROW // 10)}, "before 1980"),
         ({}, {"events": add(user_id="u" + (ROW // 2).cast(str).str.zfill(4))}, "not in the users table"),
+        ({}, {"events": put("device", "Mobile")}, "'Mobile' and 'mobile' count as different"),
+        ({"events": {"time": False}}, {}, "no time column"),
+        ({"events": {"where": "position <= 5"}}, {}, 'rows that do not meet "position <= 5": events.csv row 7'),
         ({}, {"items": add(price=pl.lit("NA"))}, "'price' is empty in every row"),
         ({"items": {"list_separator": ";"}}, {}, "Is list_separator right?"),
         ({"checks": {"max_unknown_item_share": 1}}, {"items": lambda t: t.head(9)}, "not in the items table"),

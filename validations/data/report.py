@@ -99,6 +99,8 @@ def take_notes(sources: Sources) -> Iterator[str]:
                 yield f"{source.name}: '{column.given}' is empty in every row."
             elif values.dtype == pl.List and _looks_unsplit(values):
                 yield f"{source.name}: no list in '{column.given}' has two entries. Is list_separator right?"
+            elif column.is_feature and values.dtype == pl.String and (twins := _lookalikes(values)):
+                yield f"{source.name}: in '{column.given}', {twins[0]!r} and {twins[1]!r} count as different values."
     log = sources.events.typed
     for table, key in ((sources.users, USER), (sources.items, ITEM)):
         if table and (unknown := (~table.holds(log[key])).sum()):
@@ -115,3 +117,11 @@ def _has_times(events: Source) -> bool:
 
 def _looks_unsplit(lists: pl.Series) -> bool:
     return lists.list.len().max() == 1 and lists.list.first().str.contains("[,;|]").any()
+
+
+def _lookalikes(categories: pl.Series) -> list[str]:
+    """Spellings of one value that differ only in case, width or a full stop."""
+    values = categories.unique().drop_nulls().sort()
+    plain = values.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    twins = plain.filter(plain.is_duplicated())
+    return values.filter(plain == twins[0]).to_list() if len(twins) else []

@@ -22,6 +22,8 @@ from recfunnel.components.errors import UserError
 
 _KINDS = ("categorical", "numeric", "lists")
 _SEPARATORS = "|,;"
+_MONEY = r"^(\p{Sc}\s?[\d.,]+|[\d.,]+\s?\p{Sc})$"
+_MOSTLY = 0.9
 _MIN_SHARED = 0.2
 _MAX_ENTRY_LENGTH = 30
 
@@ -56,9 +58,9 @@ def _find_key(table: Source, logged_name: str, logged_ids: pl.Series) -> str:
         return same[0]
     ids = logged_ids.drop_nulls().unique()
 
-    def merit(name: str) -> tuple[bool, bool, float]:
+    def merit(name: str) -> tuple[bool, bool, int]:
         [cells] = without_decimals([flattened(table.text[name])])
-        held = ids.is_in(cells.implode()).sum()
+        held = int(ids.is_in(cells.implode()).sum())
         return held > 0 and 2 * cells.n_unique() > len(cells), names.has_word(name, "id|sku|code|key"), held
 
     key = max(table.header, key=merit)
@@ -89,9 +91,9 @@ def _judge(cells: pl.Series, separator: str | None, role: str) -> str:
     is_code = declared == "token" or names.has_word(name, names.CODE) or written.str.contains(r"^0\d").any()
     if not is_code and numbers == len(written) and written.n_unique() > 2:
         return "numeric"
-    if not is_code and len(written) / 2 < numbers < len(written) and written.n_unique() > 1 / _MIN_SHARED**2:
-        return "as numbers of which some cannot be read"
-    if all_match(text, r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}(\D|$)"):
+    if not is_code and (_MOSTLY * len(written) < numbers < len(written) or all_match(written, _MONEY)):
+        return f"as numbers that cannot all be read, such as {written.filter(parse_numbers(written).is_null())[0]!r}"
+    if all_match(text, names.DATE):
         return "as dates"
     return "categorical" if text.is_duplicated().sum() >= _MIN_SHARED * len(text) else "as their values seldom repeat"
 

@@ -3,6 +3,7 @@
 import math
 import re
 
+import numpy as np
 import polars as pl
 
 from recfunnel.components.data import metarank
@@ -18,6 +19,7 @@ _VIEW = re.compile(r"view", re.IGNORECASE)
 _CLICK = re.compile(r"click|^tap", re.IGNORECASE)
 _REJECTED = re.compile(r"remove|return|refund|cancel|dislike|^un(?!k)|hide|hate|dismiss|delete", re.IGNORECASE)
 _MAX_TYPES = 30
+_SCALES = (1, 5, 10, 100)
 _LIKED_SHARE_OF_SCALE = 0.7
 _MIN_SHARE = 0.1
 
@@ -42,7 +44,8 @@ def choose_label(log: Source, events: Section, hints: Hints) -> None:
 def choose_filter(log: Source, events: Section) -> None:
     kept: dict[str, str] = {}
     for name in names.fitting("quantity", log.header)[:1]:
-        if returns := (parse_numbers(flattened(log.text[name])) < 0).sum():
+        cells = without_placeholders(flattened(log.text[name])).drop_nulls()
+        if returns := (parse_numbers(cells) <= 0).fill_null(True).sum():
             kept[f"{names.in_condition(name)} > 0"] = f"{returns:,} returns"
     if kinds := _event_types(log):
         name, types = kinds
@@ -114,15 +117,17 @@ def _from_rating(log: Source, events: Section) -> bool:
         ratings = parse_numbers(flattened(log.text[name]))
         if not ratings.count():
             return False
-        least = math.ceil(_LIKED_SHARE_OF_SCALE * ratings.drop_nulls().to_numpy().max())
-        condition, low = f"{names.in_condition(name)} >= {least}", (ratings < least).sum() / len(ratings)
+        highest = float(np.quantile(ratings.drop_nulls().to_numpy(), 0.9))
+        least = math.ceil(_LIKED_SHARE_OF_SCALE * next((top for top in _SCALES if highest <= top), highest))
+        condition, low = f"{names.in_condition(name)} >= {least}", (ratings < least).sum() / ratings.count()
         instead = f'To count a rating under {least} as a skip, set label = "{condition}".'
-        if ratings.has_nulls() or (ratings == 0).sum() > len(ratings) / 2:
+        # On a scale of stars, 0 is a common way to write "not rated".
+        if ratings.null_count() + (ratings == 0).sum() * (least > 1) > _MIN_SHARE * len(ratings):
             events.remark("Many rows have no rating, so every row is a positive.")
-        elif _MIN_SHARE <= low <= 1 - _MIN_SHARE:
+        elif low >= _MIN_SHARE:
             reason = f"the {low:.0%} of ratings under {least} are skips; without this line, every row is a positive"
             events.set("label", condition, reason)
         else:
-            events.remark(f"Ratings hardly differ ({low:.0%} are under {least}), so every row is a positive. {instead}")
+            events.remark(f"Only {low:.0%} of ratings are under {least}, so every row is a positive. {instead}")
         return True
     return False

@@ -48,6 +48,9 @@ LIST = "tags?|genres?|categories|keywords|labels|interests|topics"
 PROSE = "title|description|summary|overview|text|url|link|image|img|thumbnail"
 PERSONAL = "name|firstname|lastname|surname|username|email|mail|phone|address|ip|password"
 
+DATE = r"^(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|(\d\d? [A-Za-z]+|[A-Za-z]+ \d\d?,?) \d{4})(\D|$)"
+"""How a cell that holds a date begins."""
+
 
 def fitting(role: str, header: Sequence[str]) -> list[str]:
     """The columns whose names suit the role best."""

@@ -8,7 +8,7 @@ from recfunnel.components.data.source import Source
 from recfunnel.components.data.survey import names
 from recfunnel.components.data.survey.draft import NONE, Hints, Section
 from recfunnel.components.data.times import YEAR_1980, parse_times
-from recfunnel.components.data.values import flattened, parse_numbers
+from recfunnel.components.data.values import all_match, flattened, parse_numbers
 from recfunnel.components.errors import UserError
 
 _MOSTLY = 0.9
@@ -77,13 +77,12 @@ def _choose_time(log: Source, events: Section, hints: Hints) -> None:
     # The fullest, and then the finest: a time rather than its date.
     name = min(candidates, key=lambda name: (log.text[name].null_count(), -log.text[name].n_unique()))
     cells = flattened(log.text[name]).drop_nulls()
-    remedy = "Pass --time-format, such as '%d/%m/%Y %H:%M', or name another column with --time, or pass --time none."
-    try:
-        times = parse_times(cells, hints.time_format)
-    except UserError as error:
-        raise UserError(f"{str(error).partition('. ')[0]}. {remedy}") from error
+    times = parse_times(cells, hints.time_format)
     if times.count() < _MOSTLY * len(cells):
-        raise UserError(f"In the column '{name}', '{cells.filter(times.is_null())[0]}' is not a time. {remedy}")
+        raise UserError(
+            f"In the column '{name}', '{cells.filter(times.is_null())[0]}' is not a time. Pass --time-format, "
+            "such as '%d/%m/%Y %H:%M', or name another column with --time, or pass --time none."
+        )
     has_no_zone = cells.head(1).str.contains(r"(?i):\d\d([.,]\d+)?( ?[AP]M)?$").any()
     is_zoned = cells.head(1).str.contains(r":.*[+-]\d\d:\d\d$").any()
     events.set("time", names.plain(name), "read as UTC, or else set time_zone" if has_no_zone and not is_zoned else "")
@@ -95,10 +94,10 @@ def _may_be_the_time(cells: pl.Series) -> bool:
     top = flattened(cells.drop_nulls().head(100))
     if top.is_empty() or names.has_word(cells.name, names.OTHER_TIME):
         return False
-    if header_key(cells.name) in ("timestamp", "datetime", "date"):
+    if names.has_word(cells.name, "timestamp|datetime|date"):
         return True
     numbers = parse_numbers(top)
     if numbers.count():
         is_named = names.has_word(cells.name, names.TIME) or bool(names.fitting("time", [cells.name]))
         return is_named and bool((numbers > YEAR_1980).all())
-    return bool(top.str.contains(r"^(\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\w+ \w+,? \d{4})(\b|T)").all())
+    return all_match(top, names.DATE)

@@ -102,6 +102,7 @@ def test_double_colons(load, drafted, encoding):
 def test_a_workbook(load, tmp_path):
     with xlsxwriter.Workbook(tmp_path / "log.xlsx", {"default_date_format": "dd/mm/yy"}) as workbook:
         sheets = {
+            "Cover": [["Exported in May"]],
             "Clicks": [["user_id", "item_id", "timestamp"], [123456789012, "007", datetime(2024, 2, 1, 12, 30)]],
             "Stock": [["Our range"], [], ["Item ID", "Price", "Sale"], ["007", 2.5, True], [7, None, False]],
         }
@@ -113,7 +114,7 @@ def test_a_workbook(load, tmp_path):
     dataset = load({}, items=items)
     assert dataset.events.rows() == [("123456789012", "007", 1_706_790_600, True)]
     assert dataset.items.rows() == [("007", "true", 2.5), ("7", "false", None)]
-    with pytest.raises(UserError, match="Its sheets are: Clicks, Stock"):
+    with pytest.raises(UserError, match="Its sheets are: Cover, Clicks, Stock"):
         load({}, items=items | {"sheet": "Range"})
 
 

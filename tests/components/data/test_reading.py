@@ -63,6 +63,11 @@ def test_float_ids_are_spelled_as_in_training(read):
     assert table.rows() == [("1.0", "17850", "1.0"), ("2.0", "3", "1.5")]
 
 
+@pytest.mark.parametrize(("known", "read_as"), [(["1", "2"], "1"), (["1", "1.0"], "1.0")])
+def test_an_id_that_the_model_knows_is_never_respelled(read, known, read_as):
+    assert read("user_id\n1.0\n", known=[pl.Series("user_id", known)]).item() == read_as
+
+
 def test_numeric_ids_keep_their_digits(read):
     table = read('{"user_id": 17850.0, "item_id": 18446744073709551615}\n{"user_id": 2, "item_id": 1}')
     assert table.rows() == [("17850", "18446744073709551615"), ("2", "1")]

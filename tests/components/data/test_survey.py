@@ -67,8 +67,10 @@ def test_outcomes_are_left_out_whether_their_names_or_their_values_tell(survey):
     [
         ("rating", (1, 3, 4, 5), "rating >= 4", None, "50% of ratings under 4 are skips"),
         ("Stars", (2, 8, 10), "Stars >= 7", None, "are skips"),
-        ("rating", (3, *[5] * 19), None, None, "hardly differ (5% are under 4), so every row is a positive"),
+        ("rating", (3, *[5] * 19), None, None, "5% of ratings are under 4, so every row is a positive"),
         ("rating", (1, 5, None), None, None, "no rating, so every row is a positive"),
+        ("rating", (0, 0, 1), "rating >= 1", None, "are skips"),
+        ("rating", (*[1, 5] * 20, None), "rating >= 4", None, "rows have no rating >= 4"),
         ("clicked", ("TRUE", "no", "1.0"), "clicked", None, "66.7% were clicked"),
         ("clicked", (0, 1, 2), "clicked > 0", None, "an impression"),
         ("Event Type", ("view", "click", "buy"), "`Event Type` in ['buy', 'click']", None, "view is a skip"),

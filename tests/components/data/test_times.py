@@ -87,6 +87,7 @@ def test_a_doubtful_column_is_not_guessed_at(text, message):
 def test_a_format_settles_the_doubt():
     assert parse("01/02/2024", time_format="%d/%m/%Y") == parse("2024-02-01")
     assert parse("45443", time_format="%s") == [45443]
+    assert parse("45443.7708333333", time_format="spreadsheet") == [EVENING]
 
 
 @pytest.mark.parametrize(

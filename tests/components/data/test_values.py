@@ -4,7 +4,9 @@ import pytest
 from recfunnel.components.data.values import as_text, parse_categories, parse_lists, parse_numbers, spell_category
 
 
-@pytest.mark.parametrize("value", [1, 1.0, -2.0, 2.5, True, False, "1.00", "007", "TRUE", " tv ", "NA", "e\u0301"])
+@pytest.mark.parametrize(
+    "value", [1, 1.0, -2.0, 2.5, True, False, "1.00", "9,0", "007", "TRUE", " tv ", "NA", "e\u0301"]
+)
 def test_a_request_value_is_spelled_as_in_a_typed_file_and_in_a_text_file(value):
     typed, text = as_text(pl.Series([value])), pl.Series([str(value)])
     assert spell_category(value) == parse_categories(typed).item() == parse_categories(text).item()
@@ -36,5 +38,5 @@ def test_spellings_of_a_list_agree(cell):
 
 
 def test_a_long_column_is_read_as_a_short_one_is():
-    cells = pl.Series(["1.0", None, " TRUE", "x"])
-    assert parse_categories(pl.concat([cells] * 500)).to_list() == ["1", None, "true", "x"] * 500
+    cells = pl.Series(["1.0", None, " TRUE", "9,0"])
+    assert parse_categories(pl.concat([cells] * 500)).to_list() == ["1", None, "true", "9"] * 500
