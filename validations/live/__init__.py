@@ -1,0 +1,1 @@
+"""Whether a challenger does better than the champion with real users."""
