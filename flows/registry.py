@@ -1,67 +1,81 @@
 """The MLflow registry, which is the truth about what is live."""
 
-import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self, TypeVar
 
+from mlflow.artifacts import load_text
 from mlflow.entities.model_registry import ModelVersion
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from recfunnel.components.config import Config
+from recfunnel.components.config.recipe import recipe_of
 from recfunnel.components.errors import UserError
+from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.flows import mlflow_store
+from recfunnel.flows.decisions import Decision, champions
 from recfunnel.flows.project import Project
-from recfunnel.serving.lineup import CHALLENGER, CHAMPION, NAME, Lineup, RegistryReader, Release
+from recfunnel.serving.lineup import CHAMPION, NAME, Lineup, RegistryReader, Release
 
 _DECISION_TAG = "decision."
 
-Verdict = Literal["promoted", "rolled_back"]
+Stored = TypeVar("Stored", bound=BaseModel)
 
 
 @dataclass(frozen=True)
 class Version:
     number: int
     run_id: str
-    fingerprint: str | None
-    bento: str | None
+    tags: dict[str, str]
 
     @classmethod
     def of(cls, stored: ModelVersion) -> Self:
-        tags = stored.tags
-        return cls(int(stored.version), str(stored.run_id), tags.get("fingerprint"), tags.get("bento"))
+        return cls(int(stored.version), str(stored.run_id), stored.tags)
 
+    @property
+    def fingerprint(self) -> str | None:
+        return self.tags.get("fingerprint")
 
-class Decision(BaseModel):
-    version: int
-    decision: Verdict
-    reason: str
-    at: float
+    @property
+    def recipe(self) -> str | None:
+        return self.tags.get("recipe")
 
+    @property
+    def bento(self) -> str | None:
+        return self.tags.get("bento")
 
-class Status(BaseModel):
-    champion: int | None
-    challenger: int | None
-    bento: str | None
-    live_events: int = 0
-    versions: list[int]
-    decisions: list[Decision]
+    @property
+    def pruned(self) -> bool:
+        return "pruned" in self.tags
+
+    @property
+    def decisions(self) -> list[Decision]:
+        keys = sorted(key for key in self.tags if key.startswith(_DECISION_TAG))
+        return [Decision.model_validate_json(self.tags[key]) for key in keys]
+
+    @property
+    def decided(self) -> bool:
+        return bool(self.decisions)
 
 
 class Registry:
+    """Aliases move only through `flows.standing`, which makes a change safe against kills and other processes."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.client = mlflow_store.connect(project)
         self.reader = RegistryReader(mlflow_store.tracking_uri(project), project.state / "downloads")
 
     def versions(self) -> list[Version]:
-        return sorted(map(Version.of, self._stored_versions()), key=lambda version: version.number)
+        stored = self.client.search_model_versions(f"name = '{NAME}'")
+        return sorted(map(Version.of, stored), key=lambda version: version.number)
 
     def find(self, fingerprint: str) -> Version | None:
         return next((version for version in self.versions() if version.fingerprint == fingerprint), None)
 
     def aliased(self, alias: str) -> Version | None:
-        aliases = self.client.get_registered_model(NAME).aliases if self._has_model() else {}
-        return self.get(int(aliases[alias])) if alias in aliases else None
+        number = self.aliases_and_tags()[0].get(alias)
+        return self.get(number) if number else None
 
     def get(self, number: int | None = None) -> Version:
         """That version, or else the champion."""
@@ -71,80 +85,86 @@ class Registry:
         version = self.aliased(CHAMPION) if number is None else versions.get(number)
         if version:
             return version
-        missing = "champion; choose one with `recfunnel promote`" if number is None else f"version {number}"
+        missing = "champion; `recfunnel status` says why" if number is None else f"version {number}"
         raise UserError(f"There is no {missing}. The versions are {', '.join(map(str, versions))}.")
+
+    def aliases_and_tags(self) -> tuple[dict[str, int], dict[str, str]]:
+        """Of the registered model, from one reading."""
+        if not self._has_model():
+            return {}, {}
+        model = self.client.get_registered_model(NAME)
+        return {alias: int(version) for alias, version in model.aliases.items()}, model.tags
 
     def lineup(self) -> Lineup | None:
         return self.reader.lineup() if self._has_model() else None
 
     def bundle_folder(self, version: Version) -> Path:
         """What the version serves: its latest refresh, if it has one."""
-        return self.reader.bundle_folder(self.reader.release(version.number))
+        return self.reader.bundle_folder(self.reader.release(_unpruned(version)))
 
     def original_folder(self, version: Version) -> Path:
         """The bundle as training left it."""
-        return self.reader.bundle_folder(Release(version.number))
+        return self.reader.bundle_folder(Release(_unpruned(version)))
+
+    def evaluation(self, version: Version) -> Evaluation:
+        return self._read(version, "evaluation.json", Evaluation)
+
+    def config(self, version: Version) -> Config:
+        return self._read(version, "config.json", Config)
 
     def add(self, model_id: str, run_id: str, fingerprint: str) -> Version:
+        """A version that was trained with the project's config."""
         if not self._has_model():
             self.client.create_registered_model(NAME, description="Recall, pre-rank and rank in one bundle.")
-        source, tags = f"models:/{model_id}", {"fingerprint": fingerprint}
+        source, tags = f"models:/{model_id}", {"fingerprint": fingerprint, "recipe": recipe_of(self.project.config)}
         with mlflow_store.as_default(self.project):
             return Version.of(self.client.create_model_version(NAME, source, run_id, tags, model_id=model_id))
 
+    def tag(self, version: Version, key: str, value: str) -> None:
+        self.client.set_model_version_tag(NAME, str(version.number), key, value)
+
+    def keep(self, run_id: str, name: str, record: BaseModel) -> None:
+        self.client.log_text(run_id, record.model_dump_json(), name)
+
+    def kept(self, run_id: str, name: str, kind: type[Stored]) -> Stored | None:
+        if name not in (file.path for file in self.client.list_artifacts(run_id)):
+            return None
+        with mlflow_store.as_default(self.project):
+            return kind.model_validate_json(load_text(f"{self.client.get_run(run_id).info.artifact_uri}/{name}"))
+
     def record_bento(self, version: Version, bento: str) -> None:
-        self.client.set_model_version_tag(NAME, str(version.number), "bento", bento)
+        self.tag(version, "bento", bento)
 
-    def promote(self, number: int, reason: str) -> None:
-        with self.project.lock("registry"):
-            if self.get(number) != self.aliased(CHAMPION):
-                self.client.set_registered_model_alias(NAME, CHAMPION, str(number))
-                self._record(number, "promoted", reason)
-
-    def promote_if_first(self, version: Version) -> None:
-        with self.project.lock("registry"):
-            if self.aliased(CHAMPION) is None:
-                self.promote(version.number, "there was no champion")
-
-    def roll_back(self, reason: str) -> int:
-        """Hand the alias to the latest earlier champion that was not itself rolled back."""
-        with self.project.lock("registry"):
-            champion = self.get().number
-            latest = {decision.version: decision for decision in self.decisions()}
-            earlier = [d for d in latest.values() if d.decision == "promoted" and d.version != champion]
-            if not earlier:
-                raise UserError(f"There is no champion before version {champion} to roll back to.")
-            restored = max(earlier, key=lambda decision: decision.at).version
-            self.client.set_registered_model_alias(NAME, CHAMPION, str(restored))
-            self._record(champion, "rolled_back", f"{reason}; version {restored} is champion again")
-            return restored
+    def record(self, decision: Decision) -> None:
+        key = f"{_DECISION_TAG}{decision.at:.6f}"
+        self.client.set_model_version_tag(NAME, str(decision.version), key, decision.model_dump_json())
 
     def decisions(self) -> list[Decision]:
-        decisions = [
-            Decision.model_validate_json(value)
-            for stored in self._stored_versions()
-            for key, value in stored.tags.items()
-            if key.startswith(_DECISION_TAG)
-        ]
-        return sorted(decisions, key=lambda decision: decision.at)
+        return sorted((each for version in self.versions() for each in version.decisions), key=lambda each: each.at)
 
-    def status(self) -> Status:
-        champion, challenger = self.aliased(CHAMPION), self.aliased(CHALLENGER)
-        return Status(
-            champion=champion.number if champion else None,
-            challenger=challenger.number if challenger else None,
-            bento=champion.bento if champion else None,
-            versions=[version.number for version in self.versions()],
-            decisions=self.decisions(),
-        )
+    def rollback_target(self) -> int | None:
+        """The latest champion before this one that was not itself rolled back."""
+        champion = self.aliases_and_tags()[0].get(CHAMPION)
+        usable = {version.number for version in self.versions() if not version.pruned} - {champion}
+        return next((number for number in reversed(champions(self.decisions())) if number in usable), None)
+
+    def protected(self) -> set[int]:
+        """What must not be pruned: every version with an alias, the rollback target and the newest."""
+        newest = [version.number for version in self.versions()[-1:]]
+        return {*self.aliases_and_tags()[0].values(), *filter(None, [self.rollback_target()]), *newest}
 
     def _has_model(self) -> bool:
         return bool(self.client.search_registered_models(f"name = '{NAME}'"))
 
-    def _stored_versions(self) -> list[ModelVersion]:
-        return self.client.search_model_versions(f"name = '{NAME}'")
+    def _read(self, version: Version, name: str, kind: type[Stored]) -> Stored:
+        path = self.original_folder(version) / name
+        try:
+            return kind.model_validate_json(path.read_bytes())
+        except (OSError, ValidationError) as error:
+            raise UserError(f"The bundle of version {version.number} is damaged: cannot read {path}.") from error
 
-    def _record(self, number: int, verdict: Verdict, reason: str) -> None:
-        decision = Decision(version=number, decision=verdict, reason=reason, at=time.time())
-        key = f"{_DECISION_TAG}{decision.at:.6f}"
-        self.client.set_model_version_tag(NAME, str(number), key, decision.model_dump_json())
+
+def _unpruned(version: Version) -> int:
+    if version.pruned:
+        raise UserError(f"Version {version.number} was pruned: its files are gone.")
+    return version.number

@@ -54,4 +54,4 @@ class DriftSettings(Section):
     max_null_rise: Share = 0.2
     max_shift: Share = 0.4
     ignore: tuple[str, ...] = ()
-    stalled_hours: NonNegativeFloat = 12
+    stalled_hours: NonNegativeFloat = 36

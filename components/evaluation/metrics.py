@@ -12,9 +12,15 @@ def recall_at(hits: Bools, wanted_counts: Ints, k: int) -> float:
 
 
 def ndcg_at(hits: Bools, wanted_counts: Ints, k: int) -> float:
+    return float(ndcg_by_user(hits, wanted_counts, k).mean())
+
+
+def ndcg_by_user(hits: Bools | Floats, wanted_counts: Ints, k: int) -> Floats:
+    """Given the chances of a hit, it is the expected ndcg."""
     gains = 1 / np.log2(np.arange(k) + 2)
     ideal = np.cumsum(gains)[np.minimum(wanted_counts, k) - 1]
-    return float((hits[:, :k] @ gains[: hits.shape[1]] / ideal).mean())
+    scores: Floats = hits[:, :k] @ gains[: hits.shape[1]] / ideal
+    return scores
 
 
 def auc(scores: Floats, clicked: Bools, groups: Ints | None = None) -> float | None:

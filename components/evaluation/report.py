@@ -11,6 +11,7 @@ from recfunnel.components.bundle import Bundle
 from recfunnel.components.candidates import Candidates, Channel, share_found
 from recfunnel.components.evaluation.holdout import HeldOutLists, HeldOutSlates
 from recfunnel.components.evaluation.metrics import auc, ndcg_at, recall_at
+from recfunnel.components.evaluation.paired import user_scores
 from recfunnel.components.evaluation.results import Evaluation, Table
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.snapshot import Query
@@ -29,11 +30,22 @@ _DEEPER = 5
 def evaluate(bundle: Bundle, corpus: Corpus) -> Evaluation:
     """`bundle` must know only `corpus.past`."""
     held = HeldOutLists(corpus, bundle.config.serving.exclude)
-    slates = _slate_table(bundle, HeldOutSlates(corpus)) if bundle.ranker.clicks else {}
-    return Evaluation(users=len(held.users), lists=_list_table(bundle, held), slates=slates, kept=_kept(bundle, held))
+    lists = _lists(bundle, held)
+    slates = HeldOutSlates(corpus) if bundle.ranker.clicks else None
+    return Evaluation(
+        users=len(held.users),
+        lists={name: _list_figures(bundle, held, items) for name, items in lists.items()},
+        slates=_slate_table(bundle, slates) if slates else {},
+        kept=_kept(bundle, held),
+        share=len(corpus.held_out) / len(corpus.whole.requests),
+        cut=corpus.past.snapshot.end,
+        end=corpus.whole.snapshot.end,
+        outcomes=(int(slates.clicked.sum()), int((~slates.clicked).sum())) if slates else (0, 0),
+        by_user=user_scores(held, bundle.config.serving.exclude, lists["funnel"], lists["recent popularity"]),
+    )
 
 
-def _list_table(bundle: Bundle, held: HeldOutLists) -> Table:
+def _lists(bundle: Bundle, held: HeldOutLists) -> dict[str, Ints]:
     settings, history = bundle.config.serving, bundle.snapshot.histories
     recall, prerank, funnel = RecallStage(bundle), PreRankStage(bundle), Funnel(bundle)
 
@@ -49,16 +61,16 @@ def _list_table(bundle: Bundle, held: HeldOutLists) -> Table:
         "pre-rank": lambda query: prerank.score(query, recalled(query)).best(_N).items,
         "funnel": lambda query: funnel.run(query, _N, settings.exclude).items,
     }
-    table = {}
-    for name, system in systems.items():
-        lists = stacked([system(query) for query in held.queries])
-        hits = held.wanted.hits(lists)
-        table[name] = {
-            f"recall@{_N}": recall_at(hits, held.wanted.counts, _N),
-            f"ndcg@{_N}": ndcg_at(hits, held.wanted.counts, _N),
-            "coverage": np.count_nonzero(np.unique(lists)) / bundle.catalog.listed.sum(),
-        }
-    return table
+    return {name: stacked([system(query) for query in held.queries]) for name, system in systems.items()}
+
+
+def _list_figures(bundle: Bundle, held: HeldOutLists, lists: Ints) -> dict[str, float]:
+    hits = held.wanted.hits(lists)
+    return {
+        f"recall@{_N}": recall_at(hits, held.wanted.counts, _N),
+        f"ndcg@{_N}": ndcg_at(hits, held.wanted.counts, _N),
+        "coverage": np.count_nonzero(np.unique(lists)) / bundle.catalog.listed.sum(),
+    }
 
 
 def most_popular(bundle: Bundle, popularity: Floats) -> Callable[[Query], Ints]:

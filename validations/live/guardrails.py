@@ -1,26 +1,16 @@
 """Faults that end an experiment at once, whatever the clicks say."""
 
-from dataclasses import dataclass
 from math import log
 
 from scipy.special import bdtrc
 
 from recfunnel.components.config.gates import GateSettings
+from recfunnel.components.log.traffic import Health
 from recfunnel.validations.live.statistics import mismatch
 
 # Guardrails are read every few minutes for two weeks, so each reading must almost never raise a false alarm.
 _FALSE_ALARM = 1e-6
 _MIN_TIMED = 200
-
-
-@dataclass(frozen=True)
-class Health:
-    """One arm's responses over some time. `slow_seconds` is their 95th percentile."""
-
-    responses: int = 0
-    users: int = 0
-    failed: int = 0
-    slow_seconds: float = 0.0
 
 
 def uneven_split(champion: int, challenger: int, settings: GateSettings) -> str | None:
@@ -41,11 +31,11 @@ def breach(champion: Health, challenger: Health, settings: GateSettings) -> str 
             f"{challenger.failed:,} of the challenger's {challenger.responses:,} responses failed, "
             f"against {usual:.1%} of the champion's"
         )
-    limit = max(champion.slow_seconds * settings.max_slowdown, settings.latency_ms / 1000)
-    if min(champion.responses, challenger.responses) >= _MIN_TIMED and challenger.slow_seconds > limit:
+    limit = max(champion.p95_seconds * settings.max_slowdown, settings.latency_ms / 1000)
+    if min(champion.responses, challenger.responses) >= _MIN_TIMED and challenger.p95_seconds > limit:
         return (
-            f"one in 20 of the challenger's responses takes over {challenger.slow_seconds * 1000:.0f} ms, "
-            f"against the champion's {champion.slow_seconds * 1000:.0f} ms"
+            f"one in 20 of the challenger's responses takes over {challenger.p95_seconds * 1000:.0f} ms, "
+            f"against the champion's {champion.p95_seconds * 1000:.0f} ms"
         )
     return None
 

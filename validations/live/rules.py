@@ -18,14 +18,17 @@ Ruling = tuple[Ending | None, str]
 
 @dataclass(frozen=True)
 class Evidence:
-    """`routine` marks a retrain of the champion's recipe, which need only do no harm."""
+    """`routine` marks a retrain of the champion's recipe, which need only do no harm.
+
+    `quiet` says that clicks have stopped arriving, and `fault` which guardrail was breached.
+    """
 
     champion: Totals
     challenger: Totals
     days: float
     enrolment: float
     routine: bool = False
-    hours_without_clicks: float = 0.0
+    quiet: bool = False
     champion_age_days: float = 0.0
     fault: str | None = None
 
@@ -74,8 +77,8 @@ def judge(evidence: Evidence, settings: GateSettings) -> Look:
 
     if fault := evidence.fault or uneven_split(*users, settings) or (None if lift else _collapse(a, b, settings)):
         ruling: Ruling = "rolled_back", fault
-    elif evidence.hours_without_clicks > settings.quiet_hours and not _is_over(evidence, settings):
-        ruling = None, f"clicks: none has arrived for {evidence.hours_without_clicks:.0f} hours"
+    elif evidence.quiet and not _is_over(evidence, settings):
+        ruling = None, f"clicks: none has arrived for {settings.quiet_hours:g} hours"
     elif lift and interval:
         ruling = _by_the_clicks(evidence, lift, interval, settings)
     else:

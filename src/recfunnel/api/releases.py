@@ -2,24 +2,58 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recfunnel.api.opening import DEFAULT_CONFIG, open_registry
+from recfunnel.components.errors import UserError
 
 if TYPE_CHECKING:
-    from recfunnel.flows.registry import Status
+    from recfunnel.flows.decisions import Decision
+    from recfunnel.flows.status import Status
+
+logger = logging.getLogger(__name__)
 
 
 def status(config: str | Path = DEFAULT_CONFIG) -> Status:
-    return open_registry(config).status()
+    registry = open_registry(config)
+    from recfunnel.flows.status import Status
+
+    return Status.of(registry)
 
 
-def promote(version: int, config: str | Path = DEFAULT_CONFIG) -> None:
-    """Make that version the champion."""
-    open_registry(config).promote(version, "by hand")
+def gate(config: str | Path = DEFAULT_CONFIG, *, at: str | float | None = None) -> list[Decision]:
+    """Take one look at the running experiment, and return what it decided. `at` is epoch seconds or ISO 8601."""
+    from recfunnel.components.data.times import parse_time
+
+    moment = None if at is None else parse_time(at)
+    registry = open_registry(config)
+    from recfunnel.flows import promotion
+
+    return promotion.look(registry, moment)
 
 
-def rollback(config: str | Path = DEFAULT_CONFIG) -> int:
-    """Restore the previous champion, and return its number."""
-    return open_registry(config).roll_back("by hand")
+def promote(version: int, config: str | Path = DEFAULT_CONFIG) -> list[Decision]:
+    """Make that version the champion, whatever the gates said, and resume automatic promotion."""
+    registry = open_registry(config)
+    from recfunnel.flows import promotion
+
+    return promotion.promote(registry, version)
+
+
+def rollback(config: str | Path = DEFAULT_CONFIG, *, challenger: bool = False) -> list[Decision]:
+    """Restore the previous champion and pause automatic promotion, or only withdraw the `challenger`."""
+    registry = open_registry(config)
+    from recfunnel.flows import promotion
+
+    before = registry.get().number
+    decisions = promotion.roll_back(registry, challenger_only=challenger)
+    if registry.get().number != before:
+        from recfunnel.flows.refresh import refresh
+
+        try:  # After the alias has moved: broken data may be the very reason for the rollback.
+            refresh(registry.project)
+        except UserError as error:
+            logger.warning("The restored champion serves its old histories, as it cannot be refreshed. %s", error)
+    return decisions

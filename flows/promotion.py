@@ -1,0 +1,191 @@
+"""A version's road: checks, the queue, a live experiment where traffic allows one, and the champion's alias."""
+
+from collections.abc import Callable
+
+from recfunnel.components.config import Config
+from recfunnel.components.config.recipe import recipe_of, with_recipe
+from recfunnel.components.errors import UserError
+from recfunnel.flows import gate, live
+from recfunnel.flows.decisions import Decider, Decision, Verdict, blocked_recipes
+from recfunnel.flows.registry import Registry, Version
+from recfunnel.flows.standing import Trial, Turn, turn
+from recfunnel.serving.lineup import CHAMPION
+from recfunnel.validations import findings
+from recfunnel.validations.findings import Finding
+
+
+def admit(registry: Registry, version: Version, at: float | None = None) -> list[Decision]:
+    """Reject, promote, start an experiment or queue. Doing it again changes nothing, unless a limit has changed."""
+    with turn(registry) as taken:
+        version, standing = registry.get(version.number), taken.standing
+        never_passed = all(each.decision == "rejected" and each.by != "queue" for each in version.decisions)
+        if never_passed and version.number != standing.waiting:
+            if not (rejection := _rejection(registry, version)):
+                taken.commit(*_dropped(standing.waiting, f"version {version.number} is newer"), waiting=version.number)
+            elif not version.decided:
+                taken.commit(rejection)
+        _advance(taken, at)
+        return taken.decisions
+
+
+def look(registry: Registry, at: float | None = None, *, guardrails_only: bool = False) -> list[Decision]:
+    """One look at the running experiment. If that leaves the road free, the waiting version takes it."""
+    with turn(registry) as taken:
+        if trial := taken.standing.running:
+            seen = live.look(registry, trial, at, guardrails_only)
+            if seen and seen.ending:
+                decision = Decision(
+                    version=trial.challenger,
+                    decision=seen.ending,
+                    by="live gate",
+                    reason=seen.reason,
+                    figures=seen.figures(),
+                )
+                _end_experiment(taken, decision)
+            elif seen and seen.enrolment != trial.enrolment:
+                taken.commit(trial=trial.model_copy(update={"enrolment": seen.enrolment}))
+        _advance(taken, at)
+        return taken.decisions
+
+
+def promote(registry: Registry, number: int) -> list[Decision]:
+    """By hand, whatever the gates said. It also resumes automatic promotion."""
+    with turn(registry) as taken:
+        if number != taken.standing.champion:
+            gate.require_intact(registry, registry.get(number))
+            _crown(taken, Decision(version=number, decision="promoted", by="hand", reason="by hand"))
+        elif taken.standing.paused:
+            taken.commit(paused=None)
+        return taken.decisions
+
+
+def roll_back(registry: Registry, *, challenger_only: bool = False) -> list[Decision]:
+    """By hand. With no earlier champion to restore, it is the challenger that goes."""
+    with turn(registry) as taken:
+        champion, challenger, target = registry.get(), taken.standing.challenger, registry.rollback_target()
+        if challenger and (challenger_only or not target):
+            _end_experiment(taken, Decision(version=challenger, decision="rolled_back", by="hand", reason="by hand"))
+        elif challenger_only:
+            raise UserError("There is no challenger to roll back.")
+        elif not target:
+            raise UserError(f"There is no champion before version {champion.number} to roll back to.")
+        else:
+            gate.require_intact(registry, registry.get(target))
+            reason = f"by hand; version {target} is champion again"
+            decision = Decision(version=champion.number, decision="rolled_back", by="hand", reason=reason)
+            taken.commit(
+                _blocking(registry, decision, target),
+                *_interrupted(challenger if challenger != target else None, "its champion was rolled back"),
+                champion=target,
+                challenger=None,
+                trial=Trial(),
+                paused=f"version {champion.number} was rolled back by hand",
+            )
+        return taken.decisions
+
+
+def scheduled_config(registry: Registry) -> Config:
+    """The project's config until its recipe has had its chance, and from then on with the champion's recipe."""
+    config = registry.project.config
+    if has_had_its_chance(registry, recipe_of(config)):
+        return with_recipe(config, registry.config(registry.get()))
+    return config
+
+
+def has_had_its_chance(registry: Registry, recipe: str) -> bool:
+    """Whether the recipe has been before the gates, and is not the champion's."""
+    champion = registry.aliased(CHAMPION)
+    history = [each for version in registry.versions() if version.recipe == recipe for each in version.decisions]
+    return champion is not None and champion.recipe != recipe and any(each.by != "queue" for each in history)
+
+
+def _advance(taken: Turn, at: float | None) -> None:
+    registry, standing = taken.registry, taken.standing
+    if not standing.waiting or standing.running or (standing.paused and standing.champion):
+        return
+    version = registry.get(standing.waiting)
+    if rejection := _rejection(registry, version):  # The champion may have changed while it waited.
+        taken.commit(rejection, waiting=None)
+        return
+
+    found = gate.check_offline(registry, version)
+
+    def passed(decision: Verdict, reason: str) -> Decision:
+        figures = findings.figures([*gate.check_release(registry, version), *found])
+        return Decision(version=version.number, decision=decision, by="offline gate", reason=reason, figures=figures)
+
+    if not standing.champion:
+        _crown(taken, passed("promoted", "it passed its checks, and there was no champion"))
+        return
+    settings, routine = registry.project.config.gates, version.recipe == registry.get().recipe
+    offline = f"offline, {found[-1].says}"
+    if shortage := live.shortage(registry.project, routine, at):
+        _crown(taken, passed("promoted", f"{offline}, and that decides, as {shortage}"))
+        return
+    road = f"a {settings.harm_check_hours:g}-hour harm check" if routine else "a live experiment"
+    enrolment = 1.0 if routine else settings.first_enrolment
+    taken.commit(
+        passed("challenger", f"{offline}, so it meets version {standing.champion} in {road}"),
+        challenger=version.number,
+        waiting=None,
+        trial=Trial(champion=standing.champion, challenger=version.number, enrolment=enrolment, routine=routine),
+    )
+
+
+def _rejection(registry: Registry, version: Version) -> Decision | None:
+    def rejected(by: Decider, reason: str, figures: dict[str, float]) -> Decision:
+        return Decision(version=version.number, decision="rejected", by=by, reason=reason, figures=figures)
+
+    checks: dict[Decider, Callable[[Registry, Version], list[Finding]]] = {
+        "release checks": gate.check_release,
+        "offline gate": gate.check_offline,
+    }
+    for by, check in checks.items():
+        if faults := findings.faults(found := check(registry, version)):
+            return rejected(by, "; ".join(faults), findings.figures(found))
+    blocked = blocked_recipes(registry.decisions(), {each.number: each.recipe for each in registry.versions()})
+    if loser := blocked.get(version.recipe):
+        return rejected("offline gate", f"it has the settings of version {loser}, which was rolled back", {})
+    return None
+
+
+def _end_experiment(taken: Turn, decision: Decision) -> None:
+    if decision.decision == "promoted":
+        _crown(taken, decision)
+    else:
+        taken.commit(_blocking(taken.registry, decision, taken.standing.champion), challenger=None, trial=Trial())
+
+
+def _crown(taken: Turn, decision: Decision) -> None:
+    registry, standing, winner = taken.registry, taken.standing, decision.version
+    waiting = standing.waiting if standing.waiting != winner else None
+    outdone = None
+    if waiting and standing.champion:
+        old, new, theirs = (registry.get(number).recipe for number in (standing.champion, winner, waiting))
+        outdone = waiting if waiting < winner or theirs == old != new else None
+    taken.commit(
+        *_interrupted(standing.challenger if standing.challenger != winner else None, f"version {winner} was promoted"),
+        *_dropped(outdone, f"version {winner} was promoted while it waited"),
+        decision,
+        champion=winner,
+        challenger=None,
+        waiting=None if outdone else waiting,
+        trial=Trial(),
+        paused=None,
+    )
+
+
+def _blocking(registry: Registry, decision: Decision, champion: int | None) -> Decision:
+    """A rollback blocks its recipe, unless the remaining champion has it too."""
+    recipe = registry.get(decision.version).recipe
+    if decision.decision == "rolled_back" and recipe != registry.get(champion).recipe:
+        return decision.model_copy(update={"blocks": recipe})
+    return decision
+
+
+def _dropped(waiting: int | None, reason: str) -> list[Decision]:
+    return [Decision(version=waiting, decision="rejected", by="queue", reason=reason)] if waiting else []
+
+
+def _interrupted(challenger: int | None, reason: str) -> list[Decision]:
+    return [Decision(version=challenger, decision="inconclusive", by="hand", reason=reason)] if challenger else []
