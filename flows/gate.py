@@ -17,7 +17,7 @@ from recfunnel.components.columns import USER
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.results import Evaluation
-from recfunnel.flows import mlflow_store
+from recfunnel.flows import live, mlflow_store
 from recfunnel.flows.decisions import champions
 from recfunnel.flows.registry import Registry, Version
 from recfunnel.serving.lineup import CHAMPION, NAME
@@ -71,7 +71,9 @@ def check_offline(registry: Registry, version: Version, job: Job | None = None) 
         try:
             theirs = registry.evaluation(champion)
             newer = _on_newer_events(registry, version, champion, job if candidate.end > theirs.end else None)
-            rival = offline.Rival(theirs, _precedent(registry, champion, candidate), newer)
+            rival = offline.Rival(
+                theirs, _precedent(registry, champion, candidate), newer, version.recipe == champion.recipe
+            )
         except UserError as error:  # A damaged champion must not bar its replacement.
             logger.warning("  Cannot compare with the champion. %s", error)
     found = offline.judge(candidate, rival, registry.project.config.gates)
@@ -100,12 +102,14 @@ def _on_newer_events(registry: Registry, version: Version, champion: Version, jo
         return _CHANGE.validate_json(stored) if stored else None
 
     from recfunnel.components.bundle import Bundle
-    from recfunnel.components.evaluation.paired import on_newer_events
+    from recfunnel.components.evaluation.duel import duel
 
     corpus, rival = job.corpus(), Bundle.load(registry.original_folder(champion))
     checkpoint = Bundle.assemble(job.config, corpus.past.snapshot, *job.models("mining", corpus.schema))
-    ours, theirs = on_newer_events(checkpoint, rival, corpus, Dataset.load(job.dataset_folder))
-    if change := offline.Change.between(theirs, ours):
+    served = live.served_users(registry.project, since=min(rival.snapshot.end, corpus.past.snapshot.end))
+    scores = duel(checkpoint, rival, corpus, Dataset.load(job.dataset_folder), served)
+    change = offline.Change.between(scores.champion, scores.candidate, scores.metric) if scores else None
+    if change:
         registry.tag(version, tag, _CHANGE.dump_json(change).decode())
     return change
 

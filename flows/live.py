@@ -5,12 +5,14 @@ import time
 import polars as pl
 from mlflow.entities import Metric
 from pydantic import BaseModel
+from sqlalchemy import select
 
 from recfunnel.components.config import Config
 from recfunnel.components.config.gates import GateSettings
 from recfunnel.components.experiment import Arm
 from recfunnel.components.log import traffic
 from recfunnel.components.log.store import EventLog
+from recfunnel.components.log.tables import responses
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
 from recfunnel.flows.standing import Trial
@@ -81,6 +83,12 @@ def shortage(project: Project, routine: bool, at: float | None) -> str | None:
         f"live traffic is too light to test it: each arm would get about {users:,.0f} users and {clicks:,.0f} clicks "
         f"in {days * 24:g} hours, and needs {settings.min_users:,} and {settings.min_clicks:,}"
     )
+
+
+def served_users(project: Project, since: float) -> list[str]:
+    asked = select(responses.c.user_id).distinct().where(responses.c.time >= since, responses.c.user_id.is_not(None))
+    with EventLog(project.log_url) as log, log.database.reading() as connection:
+        return list(connection.scalars(asked))
 
 
 def now(log: EventLog) -> float:

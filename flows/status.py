@@ -82,6 +82,7 @@ def _experiment(registry: Registry) -> ExperimentStatus | None:
 
 def _notes(registry: Registry, standing: Standing) -> Iterator[str]:
     if standing.paused:
-        yield f"Automatic promotion is paused, as {standing.paused}. `recfunnel promote {standing.champion}` resumes it."
+        resume = f"`recfunnel promote {standing.champion}` resumes it"
+        yield f"Automatic promotion is paused, as {standing.paused}. {resume}."
     if not standing.challenger and promotion.has_had_its_chance(registry, recipe_of(registry.project.config)):
         yield "The config's model settings are not the champion's, so scheduled retrains go on with the champion's."

@@ -1,7 +1,7 @@
 """The offline gate. Logged clicks favour the model that served them, so it asks only "not clearly worse"."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import sqrt
 from typing import Self
 
@@ -16,7 +16,8 @@ _RESAMPLES = 1000
 _QUANTILES = (0.005, 0.995)
 _MIN_USERS = 30
 _LIKE_SLICES = 1.5
-_BROKEN = 0.5  # Of recent popularity's score.
+_BROKEN = 0.5  # A loss that no bias of the log explains.
+_DAY = 86_400
 # A slice is large enough to tell a model from chance once its error margins are this narrow.
 _LIST_MARGIN = 0.15
 _AUC_MARGIN = 0.04
@@ -30,21 +31,28 @@ class Change:
     change: float
     low: float
     high: float
+    metric: str
 
     @classmethod
-    def between(cls, reference: Sequence[float] | Floats, scores: Sequence[float] | Floats) -> Self | None:
+    def between(
+        cls, reference: Sequence[float] | Floats, scores: Sequence[float] | Floats, metric: str = "ndcg@20"
+    ) -> Self | None:
         """None for too few users."""
         if (users := len(scores)) < _MIN_USERS:
             return None
         gains = np.subtract(scores, reference) / (np.mean(reference) or np.mean(scores) or 1)
         means = gains[np.random.default_rng(0).integers(users, size=(_RESAMPLES, users))].mean(axis=1)
-        return cls(users, float(gains.mean()), *np.quantile(means, _QUANTILES).tolist())
+        low, high = np.quantile(means, _QUANTILES).tolist()
+        return cls(users, float(gains.mean()), low, high, metric)
 
     def is_clearly_worse(self, tolerance: float) -> bool:
         return self.high < 0 and self.change < -tolerance
 
+    def figures(self) -> dict[str, float]:
+        return {"users": self.users, "change": self.change, "low": self.low, "high": self.high}
+
     def __str__(self) -> str:
-        return f"ndcg@20 {self.change:+.1%}, from {self.low:+.1%} to {self.high:+.1%}, for {self.users:,} users"
+        return f"{self.metric} {self.change:+.1%}, from {self.low:+.1%} to {self.high:+.1%}, for {self.users:,} users"
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Rival:
     evaluation: Evaluation
     precedent: Evaluation | None = None
     on_newer_events: Change | None = None
+    same_recipe: bool = False
 
 
 def judge(candidate: Evaluation, rival: Rival | None, settings: GateSettings) -> list[Finding]:
@@ -63,7 +72,7 @@ def judge(candidate: Evaluation, rival: Rival | None, settings: GateSettings) ->
         _slates_beat_chance(candidate),
         _keeps_up_with_popularity(candidate, rival, settings.offline_tolerance),
         _prerank_keeps_enough(candidate.kept["pre-rank"], settings.min_prerank_kept),
-        _keeps_up_with_champion(candidate, rival, settings.offline_tolerance) if rival else None,
+        _keeps_up_with_champion(candidate, rival, settings) if rival else None,
     ]
     return [finding for finding in findings if finding]
 
@@ -78,7 +87,7 @@ def _lists_beat_chance(scores: UserScores) -> Finding | None:
     if gain is None or (gain.low <= 0 and (gain.high - gain.low > 2 * _LIST_MARGIN or not any(scores.funnel))):
         return None
     says = f"its lists are {'' if gain.low > 0 else 'no '}better than random ones ({gain})"
-    return Finding(name="chance", passed=gain.low > 0, says=says, figures=asdict(gain))
+    return Finding(name="chance", passed=gain.low > 0, says=says, figures=gain.figures())
 
 
 def _slates_beat_chance(evaluation: Evaluation) -> Finding | None:
@@ -108,7 +117,11 @@ def _prerank_keeps_enough(kept: float, least: float) -> Finding:
     return Finding(name="prerank", passed=kept >= least, says=says, figures={"kept": kept})
 
 
-def _keeps_up_with_champion(candidate: Evaluation, rival: Rival, tolerance: float) -> Finding:
+def _keeps_up_with_champion(candidate: Evaluation, rival: Rival, settings: GateSettings) -> Finding:
+    tolerance = settings.offline_tolerance
+    if rival.same_recipe and candidate.end - rival.evaluation.end > settings.stale_days * _DAY:
+        # Lists that went out by batch bias the log unseen. That must not keep a stale champion in place.
+        tolerance = max(tolerance, _BROKEN)
     stored = _against_stored(candidate.by_user, rival.precedent.by_user) if rival.precedent else None
     if newer := rival.on_newer_events:
         # A champion that was trained on part of the slice has a head start, which must not keep it in place.
@@ -132,4 +145,4 @@ def _comparison(name: str, rival: str, gain: Change, tolerance: float) -> Findin
         standing = "tolerably worse" if passed else "clearly worse"
     else:
         standing = "better" if gain.low > 0 else "not clearly worse"
-    return Finding(name=name, passed=passed, says=f"it is {standing} than {rival} ({gain})", figures=asdict(gain))
+    return Finding(name=name, passed=passed, says=f"it is {standing} than {rival} ({gain})", figures=gain.figures())

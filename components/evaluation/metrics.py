@@ -25,11 +25,15 @@ def ndcg_by_user(hits: Bools | Floats, wanted_counts: Ints, k: int) -> Floats:
 
 def auc(scores: Floats, clicked: Bools, groups: Ints | None = None) -> float | None:
     """The chance that a click outscores a skip, averaged over the groups that have both, if any does."""
+    by_group = auc_by_group(scores, clicked, groups)
+    return float(by_group.mean()) if len(by_group) else None
+
+
+def auc_by_group(scores: Floats, clicked: Bools, groups: Ints | None) -> Floats:
     rows = pl.DataFrame({"score": scores, "clicked": clicked, "group": 0 if groups is None else groups})
     clicks, skips = pl.col("clicked").sum().cast(pl.Float64), (~pl.col("clicked")).sum()
     wins = pl.col("score").rank().filter("clicked").sum() - clicks * (clicks + 1) / 2
-    by_group = rows.group_by("group", maintain_order=True).agg(auc=wins / (clicks * skips))["auc"].drop_nans()
-    return float(by_group.to_numpy().mean()) if len(by_group) else None
+    return rows.group_by("group", maintain_order=True).agg(auc=wins / (clicks * skips))["auc"].drop_nans().to_numpy()
 
 
 def log_loss(logits: Floats, clicked: Bools) -> float:
