@@ -1,6 +1,6 @@
 """The MLflow registry, which is the truth about what is live."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -26,7 +26,7 @@ Stored = TypeVar("Stored", bound=BaseModel)
 class Version:
     number: int
     run_id: str
-    tags: dict[str, str]
+    tags: dict[str, str] = field(compare=False, repr=False)
 
     @classmethod
     def of(cls, stored: ModelVersion) -> Self:
@@ -152,6 +152,11 @@ class Registry:
         """What must not be pruned: every version with an alias, the rollback target and the newest."""
         newest = [version.number for version in self.versions()[-1:]]
         return {*self.aliases_and_tags()[0].values(), *filter(None, [self.rollback_target()]), *newest}
+
+    def promote_if_first(self, version: Version) -> None:
+        from recfunnel.flows.promotion import admit
+
+        admit(self, version)
 
     def _has_model(self) -> bool:
         return bool(self.client.search_registered_models(f"name = '{NAME}'"))

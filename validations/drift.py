@@ -65,7 +65,8 @@ def _days(
     fresh = [count for number, (count, _) in counts.items() if last <= number < max(counts)]
     if usual and fresh:
         volumes, volume = [count for count, _ in usual], float(np.median(fresh))
-        if _differs(volume, *np.quantile(volumes, [0.1, 0.9]), settings.volume_factor):
+        low, high = np.quantile(volumes, [0.1, 0.9])
+        if _differs(volume, low, high, settings.volume_factor):
             yield f"The newer days have {volume:,.0f} events each, where {np.median(volumes):,.0f} is usual."
     recent = list(baseline.days.values())[-_USUAL_DAYS:]
     if _rate_differs(new := list(daily_counts(newer).values()), recent, settings.click_rate_factor):
