@@ -135,7 +135,7 @@ def _keeps_up_with_champion(candidate: Evaluation, rival: Rival, settings: GateS
 
 
 def _against_stored(candidate: UserScores, champion: UserScores) -> Change | None:
-    _, ours, theirs = np.intersect1d(candidate.keys, champion.keys, return_indices=True)
+    _, ours, theirs = np.intersect1d(candidate.users, champion.users, return_indices=True)
     return Change.between(np.take(champion.funnel, theirs), np.take(candidate.funnel, ours))
 
 

@@ -15,7 +15,7 @@ _N = 20
 
 def user_scores(held: HeldOutLists, exclude: Exclude, funnel: Ints, popularity: Ints) -> UserScores:
     return UserScores(
-        keys=[zlib.crc32(f"{exclude} {user}".encode()) for user in held.snapshot.users.vocabulary.ids(held.users)],
+        users=[zlib.crc32(f"{exclude} {user}".encode()) for user in held.snapshot.users.vocabulary.ids(held.users)],
         funnel=_ndcg(held, funnel).round(5).tolist(),
         popularity=_ndcg(held, popularity).round(5).tolist(),
         chance=_ndcg_by_chance(held, exclude).tolist(),

@@ -6,9 +6,9 @@ Table = dict[str, dict[str, float]]
 
 
 class UserScores(BaseModel, frozen=True):
-    """Each held-out user's ndcg, for paired comparisons. Equal `keys` are the same user, asked the same way."""
+    """Each held-out user's ndcg, for paired comparisons. Equal `users` are the same user, asked the same way."""
 
-    keys: list[int]
+    users: list[int]
     funnel: list[float]
     popularity: list[float]
     chance: list[float]
