@@ -82,12 +82,6 @@ def check_offline(registry: Registry, version: Version, job: Job | None = None) 
     return found
 
 
-def require_intact(registry: Registry, version: Version) -> None:
-    from recfunnel.components.bundle import Bundle
-
-    Bundle.load(registry.bundle_folder(version))
-
-
 def _precedent(registry: Registry, champion: Version, candidate: Evaluation) -> Evaluation | None:
     """From the runs, which outlive pruned bundles."""
     versions = {version.number: version for version in registry.versions()}

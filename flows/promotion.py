@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from recfunnel.components import manifest
 from recfunnel.components.config import Config
 from recfunnel.components.config.recipe import recipe_of, with_recipe
 from recfunnel.components.errors import UserError
@@ -52,7 +53,7 @@ def promote(registry: Registry, number: int) -> list[Decision]:
     """By hand, whatever the gates said. It also resumes automatic promotion."""
     with turn(registry) as taken:
         if number != taken.standing.champion:
-            gate.require_intact(registry, registry.get(number))
+            manifest.verify(registry.bundle_folder(registry.get(number)))
             _crown(taken, Decision(version=number, decision="promoted", by="hand", reason="by hand"))
         elif taken.standing.paused:
             taken.commit(paused=None)
@@ -70,7 +71,7 @@ def roll_back(registry: Registry, *, challenger_only: bool = False) -> list[Deci
         elif not target:
             raise UserError(f"There is no champion before version {champion.number} to roll back to.")
         else:
-            gate.require_intact(registry, registry.get(target))
+            manifest.verify(registry.bundle_folder(registry.get(target)))
             reason = f"by hand; version {target} is champion again"
             decision = Decision(version=champion.number, decision="rolled_back", by="hand", reason=reason)
             taken.commit(

@@ -35,7 +35,7 @@ def check(funnel: Funnel, packaged: Packaged, settings: GateSettings) -> list[Fi
     return [
         _promise("lists", list(_list_faults(bundle, requests, lists))),
         _promise("rank", list(_rank_faults(funnel, requests, lists))),
-        _agreement(lists[: len(user_ids)], packaged(user_ids)),
+        _agreement(funnel.recommend(requests[: len(user_ids)], N), packaged(user_ids)),
         _index(funnel, requests, settings.min_index_kept),
         _latency(funnel, requests, settings.latency_ms),
     ]

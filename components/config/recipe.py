@@ -13,7 +13,7 @@ _RECIPE: dict[str, Any] = {
     "events": {"label", "request", "position", "dwell", "score", "disliked", "context"},
     "users": _TABLE,
     "items": _TABLE,
-    "serving": {"exclude", "recall_candidates", "prerank_candidates"},
+    "serving": {"exclude", "recall_candidates", "prerank_candidates", "prerank"},
 }
 
 

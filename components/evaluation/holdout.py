@@ -50,6 +50,7 @@ class HeldOutLists:
         few = np.arange(0, len(chosen), len(chosen) // _FEW_USERS + 1)
         self.few_queries = [past.query_at_end(self.users[part], times[part]) for part in chunks(few, _CHUNK // 8)]
         self.snapshot = past
+        self.clicks = users, items  # Those that are wanted, of all users.
         self.wanted = Wanted(self.users, users, items)
         is_first = requests == requests[first][asked.searchsorted(users)]
         self._wanted_first = Wanted(self.users, users[is_first], items[is_first])

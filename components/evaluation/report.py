@@ -108,7 +108,8 @@ def _kept(bundle: Bundle, held: HeldOutLists) -> dict[str, float]:
     settings, retriever = bundle.config.serving, bundle.recaller.retriever
     recall, prerank, rank = RecallStage(bundle), PreRankStage(bundle), RankStage(bundle)
     exact = replace(retriever, index=Index.exact(retriever.vectors, by_age(bundle.snapshot, bundle.config.channels)[0]))
-    wide, narrow, exclude = settings.recall_candidates, settings.prerank_candidates, settings.exclude
+    wide, exclude = settings.recall_candidates, settings.exclude
+    narrow = settings.prerank_candidates if settings.prerank else wide
 
     def measure(query: Query) -> dict[str, float]:
         recalled = recall.retrieve(query, wide, exclude)
