@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recfunnel.api.opening import DEFAULT_CONFIG, open_registry
+from recfunnel.components.errors import UserError
 
 if TYPE_CHECKING:
     from recfunnel.flows.decisions import Decision
@@ -46,4 +47,13 @@ def rollback(config: str | Path = DEFAULT_CONFIG, *, challenger: bool = False) -
     registry = open_registry(config)
     from recfunnel.flows import promotion
 
-    return promotion.roll_back(registry, challenger_only=challenger)
+    before = registry.get().number
+    decisions = promotion.roll_back(registry, challenger_only=challenger)
+    if registry.get().number != before:
+        from recfunnel.flows.refresh import refresh
+
+        try:  # After the alias has moved: broken data may be the very reason for the rollback.
+            refresh(registry.project)
+        except UserError as error:
+            logger.warning("The restored champion serves its old histories, as it cannot be refreshed. %s", error)
+    return decisions
