@@ -5,6 +5,7 @@ Prefect's UI shows the docstrings.
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +15,8 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.runtime import flow_run as this_run
 
 from recfunnel.components.config import Config
-from recfunnel.flows import notifications
+from recfunnel.components.data.times import parse_time
+from recfunnel.flows import notifications, promotion
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
@@ -50,6 +52,8 @@ def train(config_path: Path, accept_data: bool = False, full: bool = False) -> O
     def work(project: Project) -> Outcome:
         with project.lock("training"):
             registry = Registry(Project.open(config_path))  # A tuning may have held the lock.
+            if _is_scheduled():
+                registry = Registry(replace(project, config=promotion.scheduled_config(registry)))
             return train(registry, accept_data=accept_data, full=full)
 
     return _run(config_path, work)
@@ -65,6 +69,27 @@ def refresh(config_path: Path) -> None:
     from recfunnel.flows.refresh import refresh
 
     _run(config_path, refresh)
+
+
+@reported
+def gate(config_path: Path, at: str | float | None = None) -> None:
+    """Take one look at the running experiment, and promote or roll back if it says so.
+
+    Args:
+        config_path: The project's recfunnel.toml.
+        at: The time of the look, in epoch seconds or ISO 8601.
+    """
+    _run(config_path, lambda project: promotion.look(Registry(project), parse_time(at) if at else None))
+
+
+@reported
+def guardrails(config_path: Path) -> None:
+    """Roll back a challenger that fails requests or is too slow.
+
+    Args:
+        config_path: The project's recfunnel.toml.
+    """
+    _run(config_path, lambda project: promotion.look(Registry(project), guardrails_only=True))
 
 
 def _run(config_path: Path, work: Callable[[Project], R]) -> R | None:

@@ -8,26 +8,18 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
+from recfunnel.flows.decisions import Decision
 from recfunnel.flows.project import Project, replace_text
-
-if TYPE_CHECKING:
-    from recfunnel.flows.registry import Decision
 
 logger = logging.getLogger(__name__)
 
 URL_VARIABLE = "RECFUNNEL_WEBHOOK_URL"
 
 
-def of_decisions(project: Project, decisions: Iterable["Decision"]) -> None:
+def of_decisions(project: Project, decisions: Iterable[Decision]) -> None:
     """Given all of them, so that those made by hand, or while the webhook was down, are sent too."""
-    messages = {
-        f"{each.version} {each.decision} {each.at}": f"Version {each.version}, {each.decision.replace('_', ' ')}: "
-        f"{each.reason}"
-        for each in decisions
-    }
-    _send_news(project, "decisions", messages)
+    _send_news(project, "decisions", {f"{each.version} {each.at}": str(each) for each in decisions})
 
 
 def of_trouble(project: Project, topic: str, *messages: str) -> None:

@@ -27,11 +27,8 @@ def refresh_name(written_at: float, fingerprint: str = "") -> str:
 def prune(registry: Registry) -> None:
     """Keeps the newest versions, and those that are live or may be needed."""
     with registry.project.lock("promotion"):  # No version is promoted while its files go.
-        versions = [version for version in registry.versions() if version.fingerprint]
-        newest, protected = (
-            versions[-registry.project.config.schedules.keep_versions :],
-            {each.version for each in registry.decisions()},
-        )
+        versions = [version for version in registry.versions() if not version.pruned]
+        newest, protected = versions[-registry.project.config.schedules.keep_versions :], registry.protected()
         for version in versions:
             if version in newest or version.number in protected:
                 _prune_refreshes(registry, version)

@@ -13,9 +13,10 @@ from recfunnel.components.bundle import Bundle
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.refresh import refreshed
 from recfunnel.flows import pruning
+from recfunnel.flows.dataset import with_log
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry, Version
-from recfunnel.flows.validation import validate
+from recfunnel.flows.validation import check_drift, validate
 from recfunnel.serving.lineup import CHALLENGER, NAME, REFRESH_TAG
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,8 @@ def refresh(project: Project) -> list[int]:
     with project.lock("refresh"):
         live = {registry.get(), registry.aliased(CHALLENGER)}
         export, _ = validate(project)
-        dataset = export
+        check_drift(registry, export)
+        dataset = with_log(project, export)
         fingerprint = dataset.fingerprint()
         name = pruning.refresh_name(time.time(), fingerprint)
         behind = [version for version in live if version and _data_of(registry, version) != fingerprint]

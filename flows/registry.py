@@ -153,11 +153,6 @@ class Registry:
         newest = [version.number for version in self.versions()[-1:]]
         return {*self.aliases_and_tags()[0].values(), *filter(None, [self.rollback_target()]), *newest}
 
-    def promote_if_first(self, version: Version) -> None:
-        from recfunnel.flows.promotion import admit
-
-        admit(self, version)
-
     def _has_model(self) -> bool:
         return bool(self.client.search_registered_models(f"name = '{NAME}'"))
 

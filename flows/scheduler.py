@@ -20,7 +20,7 @@ _POLL_SECONDS = 5
 def deployments_of(project: Project, suffix: str) -> list[RunnerDeployment]:
     """`suffix` ends their names, and keeps apart the projects that share a server."""
     settings, made = project.config.schedules, []
-    for flow in (deployments.train, deployments.refresh):
+    for flow in (deployments.train, deployments.refresh, deployments.gate, deployments.guardrails):
         cron = getattr(settings, flow.name)
         try:
             deployment = RunnerDeployment.from_flow(

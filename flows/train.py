@@ -4,21 +4,24 @@ Each `step` is a Prefect task. So is each `once`, which a training that was kill
 """
 
 from recfunnel.components import steps
-from recfunnel.flows import pruning, release, tracking
+from recfunnel.flows import baseline, gate, promotion, pruning, release, tracking
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.registry import Registry
 from recfunnel.flows.tasks import step
 from recfunnel.flows.training import read_log
-from recfunnel.flows.validation import validate
+from recfunnel.flows.validation import check_drift, validate
 
 
 def train(registry: Registry, *, accept_data: bool, full: bool) -> Outcome:
     export, report = step(validate, registry.project)
+    profile = step(check_drift, registry, export, accept=accept_data)
     training = step(read_log, registry, export, full=full)
     job, once = training.job, training.once
+
     with training.until_done():
         if training.run_id:
             with tracking.active(registry, training.run_id, report):
+                baseline.keep_baseline(registry, training.run_id, profile)
                 once(steps.build_features, job)
                 once(steps.draw_samples, job)
                 once(steps.train_recall, job)
@@ -29,9 +32,10 @@ def train(registry: Registry, *, accept_data: bool, full: bool) -> Outcome:
                 once(steps.refit, job)
                 once(steps.write_bundle, job)
                 once(tracking.register, registry, job, training.fingerprint)
-        version = registry.find(training.fingerprint)
-        assert version
-        step(release.build_bento, registry, version)
-        step(registry.promote_if_first, version)
+                once(gate.check_release, registry, training.version)
+                once(gate.check_offline, registry, training.version, job)
+        step(release.build_bento, registry, training.version)
+        step(promotion.admit, registry, training.version)
+
     step(pruning.prune, registry)
-    return Outcome.of(registry, version, is_new=training.run_id is not None)
+    return Outcome.of(registry, training.version, is_new=training.run_id is not None)

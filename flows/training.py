@@ -16,8 +16,9 @@ from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
 from recfunnel.flows import release, tracking
+from recfunnel.flows.dataset import with_log
 from recfunnel.flows.project import replace_text
-from recfunnel.flows.registry import Registry
+from recfunnel.flows.registry import Registry, Version
 from recfunnel.flows.tasks import P, name_of, step
 from recfunnel.serving.lineup import CHAMPION
 
@@ -38,6 +39,7 @@ class _Progress(BaseModel):
 
 @dataclass(frozen=True)
 class Training:
+    registry: Registry
     job: Job
     progress: _Progress
     is_resumed: bool
@@ -50,6 +52,12 @@ class Training:
     def run_id(self) -> str | None:
         """In MLflow. None if there is nothing to train, as these inputs have already made a version."""
         return self.progress.run_id
+
+    @property
+    def version(self) -> Version:
+        version = self.registry.find(self.fingerprint)
+        assert version, "only once it is registered"
+        return version
 
     def once(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
         """A step that leaves its results in files, unless an earlier attempt finished it."""
@@ -86,20 +94,21 @@ def read_log(registry: Registry, export: Dataset, *, full: bool) -> Training:
     stored = job.folder / _PROGRESS
     earlier = _Progress.model_validate_json(stored.read_bytes()) if stored.exists() else None
     is_recent = earlier and time.time() - earlier.began_at < _LOG_KEEPS_SECONDS
-    for _ in [earlier.read_at, None] if earlier and is_recent else [None]:
-        dataset = export
+    for read_at in [earlier.read_at, None] if earlier and is_recent else [None]:
+        dataset = with_log(project, export, read_at)
         fingerprint = release.fingerprint_of(dataset, project.config)
         if earlier and (earlier.fingerprint, earlier.start) == (fingerprint, job.start):
             logger.info("  Resuming the unfinished training")
-            return Training(job, earlier, is_resumed=True)
+            return Training(registry, job, earlier, is_resumed=True)
 
     if earlier and earlier.run_id:
         tracking.abandon(registry, earlier.run_id)
     _discard(job.folder)
-    training = Training(job, _Progress(fingerprint=fingerprint, start=job.start, read_at=dataset.read_at), False)
+    progress = _Progress(fingerprint=fingerprint, start=job.start, read_at=dataset.read_at)
+    training = Training(registry, job, progress, is_resumed=False)
     if registry.find(fingerprint) is None:
         dataset.save(job.dataset_folder)
-        training.progress.run_id = tracking.new_run(registry, dataset)
+        progress.run_id = tracking.new_run(registry, dataset)
         training.save()
     return training
 

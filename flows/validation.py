@@ -1,10 +1,13 @@
-"""The first step of training and of tuning."""
+"""The checks on the files, before they are trained on or served from."""
 
 import logging
 
 from recfunnel.components.data.dataset import Dataset
+from recfunnel.flows import baseline, notifications
 from recfunnel.flows.project import Project
+from recfunnel.flows.registry import Registry
 from recfunnel.validations.data import DataReport, validate_data
+from recfunnel.validations.profile import Profile
 
 logger = logging.getLogger(__name__)
 
@@ -16,3 +19,14 @@ def validate(project: Project) -> tuple[Dataset, DataReport]:
     report.raise_if_failed()
     assert report.dataset, "a report that passed has one"
     return report.dataset, report
+
+
+def check_drift(registry: Registry, export: Dataset, *, accept: bool = False) -> Profile:
+    """Accepted data is the baseline at once, so that refreshes and a resumed training pass too."""
+    profile = baseline.check_data(registry, export, accept=accept)
+    if accept and (versions := registry.versions()):
+        baseline.keep_baseline(registry, versions[-1].run_id, profile)
+    if stalled := baseline.stalled_export(registry):
+        logger.warning("  %s", stalled)
+    notifications.of_trouble(registry.project, "export", *filter(None, [stalled]))
+    return profile

@@ -14,6 +14,7 @@ from recfunnel.components import steps
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
 from recfunnel.flows import tracking
+from recfunnel.flows.dataset import with_log
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
 from recfunnel.flows.tuning import settings
@@ -34,7 +35,7 @@ def tune(project: Project, deadline: float, trials: int | None, stages: Sequence
         search = _Search(project, deadline, trials)
         try:
             registry, (export, report) = Registry(project), validate(project)
-            dataset = export
+            dataset = with_log(project, export)
             job = Job(search.scratch / "base", project.config, tracking.report_progress)
             with tracking.active(registry, tracking.new_run(registry, dataset, "tune"), report), suppress(OutOfTime):
                 logger.info("Build features")

@@ -1,9 +1,13 @@
 import sqlite3
 import time
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
+import mlflow
 import polars as pl
 import psutil
+
+from recfunnel.flows import mlflow_store, tracking
 
 
 def from_prefect(project, query):
@@ -19,6 +23,14 @@ def add_events(project, count=50):
         pl.col("timestamp") + 86_400, pl.format("{}+", "request_id").alias("request_id")
     )
     pl.concat([events, later]).write_csv(path)
+
+
+def add_version(registry):
+    """The first version's bundle once more, with a run and files of its own."""
+    with mlflow_store.as_default(registry.project), mlflow.start_run(experiment_id="1") as run:
+        job = SimpleNamespace(folder=registry.original_folder(registry.get(1)).parent)
+        tracking.register(registry, job, run.info.run_id)
+    return registry.find(run.info.run_id)
 
 
 def eventually(answer, seconds=300):

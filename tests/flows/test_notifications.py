@@ -8,8 +8,8 @@ import pytest
 
 from recfunnel.components.config import Config
 from recfunnel.flows import notifications
+from recfunnel.flows.decisions import Decision
 from recfunnel.flows.project import Project
-from recfunnel.flows.registry import Decision
 
 SECRET = "T0KEN"
 
@@ -39,15 +39,15 @@ def project(tmp_path):
 
 
 def decision(version, verdict):
-    return Decision(version=version, decision=verdict, reason="for a reason", at=version)
+    return Decision(version=version, decision=verdict, by="hand", reason="for a reason", at=version)
 
 
 def test_each_decision_is_sent_once(project, webhook):
     notifications.of_decisions(project, [decision(1, "promoted")])
     notifications.of_decisions(project, [decision(1, "promoted"), decision(2, "rolled_back")])
     assert webhook.texts == [
-        "recfunnel shop: Version 1, promoted: for a reason",
-        "recfunnel shop: Version 2, rolled back: for a reason",
+        "recfunnel shop: Version 1 is the champion: for a reason.",
+        "recfunnel shop: Version 2 was rolled back: for a reason.",
     ]
 
 

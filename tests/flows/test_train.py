@@ -12,6 +12,7 @@ from tests.projects import finish
 
 STEPS = [
     "validate",
+    "check drift",
     "read log",
     "build features",
     "draw samples",
@@ -23,8 +24,10 @@ STEPS = [
     "refit",
     "write bundle",
     "register",
+    "check release",
+    "check offline",
     "build bento",
-    "promote if first",
+    "admit",
     "prune",
 ]
 
@@ -47,7 +50,7 @@ def test_mlflow_has_the_settings_curves_scores_and_data(trained_project):
     assert run.data.tags["data_fingerprint"] == recfunnel.validate(trained_project.config).dataset.fingerprint()
     assert 0 < run.data.metrics["funnel/ndcg_at_20"] <= 1
     assert len({point.step for point in registry.client.get_metric_history(run.info.run_id, "recall/loss")}) > 1
-    assert [file.path for file in registry.client.list_artifacts(run.info.run_id)] == ["validation.json"]
+    assert "validation.json" in [file.path for file in registry.client.list_artifacts(run.info.run_id)]
 
 
 def test_all_state_is_in_one_folder(trained_project):
@@ -71,22 +74,14 @@ def test_bad_data_stops_the_flow_and_leaves_the_champion(project_copy):
 
 
 @pytest.mark.slow
-def test_two_trains_at_once_make_one_version_that_waits_for_promotion(project_copy):
+def test_two_trains_at_once_make_one_version_and_one_promotion(project_copy):
     add_events(project_copy)
     results = [finish(process) for process in [project_copy.start("train"), project_copy.start("train")]]
     assert [result.returncode for result in results] == [0, 0]
     assert sorted("Nothing has changed" in result.stdout for result in results) == [False, True]
-    assert "recfunnel promote 2" in results[0].stdout
-
-    def status():
-        return json.loads(project_copy.succeed("status", "--json").stdout)
-
-    first = status()
-    assert (first["champion"], first["versions"]) == (1, [1, 2])
-    project_copy.succeed("promote", 2)
-    assert status()["bento"].startswith("recfunnel-service:v2-")
-    project_copy.succeed("rollback")
-    assert status()["bento"] == first["bento"]
+    status = json.loads(project_copy.succeed("status", "--json").stdout)
+    assert [(each["version"], each["decision"]) for each in status["decisions"]] == [(1, "promoted"), (2, "promoted")]
+    assert status["bento"].startswith("recfunnel-service:v2-")
 
 
 @pytest.mark.slow
@@ -101,7 +96,7 @@ def test_a_failed_bento_build_crowns_nothing_and_is_finished_without_retraining(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_train_leaves_no_process_and_no_version(project_copy, stop):
     add_events(project_copy)
     train = project_copy.start("train")

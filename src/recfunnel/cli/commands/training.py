@@ -15,6 +15,7 @@ from recfunnel.api.opening import DEFAULT_CONFIG
 from recfunnel.cli import console, display
 from recfunnel.cli.console import stdout
 from recfunnel.cli.options import ConfigPath
+from recfunnel.components.errors import UserError
 
 if TYPE_CHECKING:
     from recfunnel.flows.outcome import Outcome
@@ -32,6 +33,8 @@ def train(
     """Validate, train, register and package a version, and put it through the gates."""
     outcome = training.train(config, accept_data=accept_data, full=full)
     show_outcome(outcome)
+    if outcome.champion is None:
+        raise UserError(f"There is no champion. `recfunnel promote {outcome.version}` overrules the checks.")
     show_next_steps(outcome, config)
 
 
@@ -57,17 +60,17 @@ def show_outcome(result: Outcome) -> None:
         stdout.print(f"Kept of the next stage's top: {kept}\n")
     if not result.is_new:
         stdout.print(f"Nothing has changed since version {result.version}, so there is no new version.")
-    if result.version == result.champion:
-        stdout.print(f"Version {result.version} is the champion. Its Bento is {result.bento}.", style="green")
-    else:
-        stdout.print(f"Version {result.version} is registered. The champion is still {result.champion}.")
+    is_champion = result.version == result.champion
+    stdout.print(result.summary, style="green" if is_champion else None)
+    if is_champion:
+        stdout.print(f"Its Bento is {result.bento}.")
 
 
 def show_next_steps(result: Outcome, config: Path) -> None:
     recommend = f"recommend --users {shlex.quote(str(config.with_name('users.csv')))} --out top.csv"
-    commands = ["serve", recommend]
+    commands = ["serve", "up", recommend]
     if result.version != result.champion:
-        commands = [f"{recommend} --version {result.version}", f"promote {result.version}"]
+        commands = ["status", f"{recommend} --version {result.version}"]
     display.suggest(commands, config)
 
 

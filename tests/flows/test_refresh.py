@@ -1,0 +1,55 @@
+import polars as pl
+import pytest
+
+from recfunnel import UserError
+from recfunnel.api.opening import open_registry
+from recfunnel.api.running import refresh
+from recfunnel.components.bundle import Bundle
+from recfunnel.flows import pruning
+from recfunnel.flows.validation import check_drift, validate
+from recfunnel.serving.lineup import CHALLENGER, NAME
+from tests.flows.helpers import add_events, add_version
+
+
+@pytest.fixture
+def registry(project_copy):
+    return open_registry(project_copy.config)
+
+
+def test_both_arms_get_the_new_data_once_and_no_version_is_made(project_copy, registry):
+    assert refresh(project_copy.config) == []
+    registry.client.set_registered_model_alias(NAME, CHALLENGER, str(add_version(registry).number))
+    add_events(project_copy)
+    assert [refresh(project_copy.config), refresh(project_copy.config)] == [[1, 2], []]
+
+    lineup = registry.lineup()
+    assert (lineup.champion.version, lineup.challenger.version, len(registry.versions())) == (1, 2, 2)
+    for version in registry.versions():
+        fresh, original = registry.bundle_folder(version), registry.original_folder(version)
+        assert Bundle.load(fresh).snapshot.end == Bundle.load(original).snapshot.end + 86_400
+        assert (fresh / "ranker.safetensors").samefile(original / "ranker.safetensors")
+
+
+def test_a_broken_export_is_not_served_until_it_is_accepted(project_copy, registry):
+    path = project_copy.folder / "events.csv"
+    pl.read_csv(path).with_columns(clicked=(pl.int_range(pl.len()) % 10 > 0).cast(pl.Int8)).write_csv(path)
+    with pytest.raises(UserError, match="--accept-data"):
+        refresh(project_copy.config)
+    assert registry.lineup().champion.refresh is None
+
+    check_drift(registry, validate(registry.project)[0], accept=True)
+    assert refresh(project_copy.config) == [1]
+
+
+def test_a_replaced_refresh_is_kept_a_while(project_copy, registry, monkeypatch):
+    folders = []
+    for _ in range(2):
+        add_events(project_copy)
+        refresh(project_copy.config)
+        folders.append(registry.bundle_folder(registry.get()))
+    assert [folder.exists() for folder in folders] == [True, True]
+
+    monkeypatch.setattr(pruning, "_GRACE_SECONDS", 0)
+    pruning.prune(registry)
+    assert [folder.exists() for folder in folders] == [False, True]
+    Bundle.load(folders[-1])
