@@ -73,8 +73,9 @@ def unfold_slates(events: Source, window: float) -> Source:
     for name in {POSITION, *_TOLD_BY_THE_CLICK}.intersection(given):
         text = text.with_columns(pl.when(typed[CLICKED]).then(pl.col(given[name].given)))
     added = [added_column(name, lists) for name in typed.columns if name not in (_ROW, *given)]
+    columns = [*given.values(), *added]
     text = text.with_columns(pl.lit("").alias(lists))
-    return replace(events, text=text, typed=typed.drop(_ROW), columns=[*given.values(), *added])
+    return replace(events, text=text, typed=typed.select(column.name for column in columns), columns=columns)
 
 
 def _slate_ids(log: pl.DataFrame, window: float) -> pl.Series:

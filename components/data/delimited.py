@@ -81,17 +81,16 @@ def _joined(rows: Iterable[Sequence[str]], separator: str) -> str:
 
 def _find_header(text: str, expected: Collection[str]) -> tuple[int, str, list[str]]:
     """The line and separator that yield most of the expected names; failing that, the first full line."""
-    wanted, widths = {header_key(name) for name in expected}, _usual_widths(text)
-    readings = [
-        (number, separator, _split(line, separator))
-        for number, line in enumerate(_top(text), start=1)
-        if line.strip()
-        for separator in _SEPARATORS
-    ]
+    wanted = {header_key(name) for name in expected}
+    lines = {number: line for number, line in enumerate(_top(text), start=1) if line.strip()}
+    following = dict(zip(lines, [*lines.values()][1:], strict=False))
+    widths = _usual_widths(text)
+    readings = [(number, mark, _split(line, mark)) for number, line in lines.items() for mark in _SEPARATORS]
 
     def merit(reading: tuple[int, str, list[str]]) -> tuple[int, bool, int, int]:
         number, separator, names = reading
-        is_full = 1 < widths[separator] == len(names) < 2 * sum(map(bool, names))
+        below = len(_split(following.get(number, lines[number]), separator))
+        is_full = 1 < widths[separator] == len(names) < 2 * sum(map(bool, names)) and below > 1
         return len(wanted.intersection(map(header_key, names))), is_full, -number, len(names)
 
     return max(readings, key=merit)

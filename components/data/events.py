@@ -23,7 +23,9 @@ _PERSONALIZE_SHOWN = "IMPRESSION"
 
 
 def read_events(config: Config, events: Source, clicks: Source | None) -> Source:
-    settings = with_implied_roles(config.events, events.header)
+    settings = _with_implied_roles(config.events, events.text)
+    if events.text.schema.get(settings.item) == pl.List:
+        events = replace(events, text=events.text.explode(settings.item, empty_as_null=True))
     events = _sifted(events, settings.where, settings)
     clicks_are_rows = clicks is not None
     for condition in filter(None, (settings.label, settings.disliked)):
@@ -55,12 +57,13 @@ def read_events(config: Config, events: Source, clicks: Source | None) -> Source
     return merge_clicks(events, window) if clicks_are_rows or settings.shown else events
 
 
-def with_implied_roles(settings: EventsSource, header: list[str]) -> EventsSource:
+def _with_implied_roles(settings: EventsSource, text: pl.DataFrame) -> EventsSource:
     """Two formats say by themselves what was shown and what was clicked."""
     implied: dict[str, str] = {}
-    if metarank.KIND in header:
+    has_lists = text.schema.get(_PERSONALIZE_SHOWN) == pl.String and text[_PERSONALIZE_SHOWN].str.contains(r"\|").any()
+    if metarank.KIND in text.columns:
         implied = metarank.ROLES
-    elif _PERSONALIZE_SHOWN in header and not (settings.label or settings.clicks):
+    elif has_lists and not (settings.label or settings.clicks):
         implied = {"shown": _PERSONALIZE_SHOWN}
     return settings.model_copy(update={key: name for key, name in implied.items() if getattr(settings, key) is None})
 

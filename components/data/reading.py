@@ -3,6 +3,7 @@
 import csv
 import difflib
 import glob
+import re
 import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -99,6 +100,8 @@ def _read_file(path: Path, source: FileSource, table: str, expected: Collection[
 def _match_header(header: Sequence[str], expected: Collection[str]) -> dict[str, str]:
     """New names for the columns that differ from an expected one only in case and spacing."""
     renames = {name: name.strip() for name in header if name.strip() not in header}
+    # Polars would take these names for patterns.
+    renames |= {name: f"({name})" for name in header if re.fullmatch(r"\*|\^.*\$", name)}
     for name in sorted(set(expected).difference(header)):
         alike = [given for given in header if header_key(given) == header_key(name) and given not in expected]
         if len(alike) > 1:

@@ -41,10 +41,11 @@ def columns_exist(sources: Sources, _: CheckSettings) -> Iterator[Suite]:
 def values_are_valid(sources: Sources, _: CheckSettings) -> Iterator[Suite]:
     for source in sources.all():
         checked = [column for column in source.columns if column.required or column.kind.accepts]
-        frame = source.typed.select(column.name for column in checked).with_columns(
-            source.text[column.given].alias(_written(column)) for column in checked
-        )
         rules = [rule for column in checked for rule in _value_rules(source, column)]
+        # Great Expectations hashes the whole frame, which is slow for text: it gets only what the rules read.
+        filled = {_written(column): pl.when(source.text[column.given].is_not_null()).then(1.0) for column in checked}
+        read = {rule.expectation.dict()["column"] for rule in rules}
+        frame = source.typed.with_columns(**filled).select(sorted(read.union(filled)))
         yield Suite(source, frame, rules)
 
 
@@ -133,7 +134,7 @@ def _enough_data(events: Source) -> Suite:
         Rule(
             "there are enough clicks",
             counted,
-            gxe.ExpectColumnSumToBeBetween(column=CLICKED, min_value=MIN_CLICKS),
+            gxe.ExpectColumnMinToBeBetween(column=CLICKED, min_value=MIN_CLICKS),
             f"too little data to train on: {{count}} clicks in '{counted.given}'; {MIN_CLICKS} are needed",
         )
     ]
@@ -143,12 +144,12 @@ def _enough_data(events: Source) -> Suite:
             Rule(
                 f"'{column.given}' varies enough",
                 column,
-                gxe.ExpectColumnUniqueValueCountToBeBetween(column=name, min_value=least),
+                gxe.ExpectColumnMinToBeBetween(column=name, min_value=least),
                 f"too little data to train on: '{column.given}' has {{count}} values; {least} are needed",
             )
         )
-    clicked = (pl.col(CLICKED) if has_label else pl.col(ITEM).is_not_null()).alias(CLICKED)
-    return Suite(events, events.typed.select(*MIN_DISTINCT, clicked), rules)
+    clicks = (pl.col(CLICKED).sum() if has_label else pl.len()).alias(CLICKED)
+    return Suite(events, events.typed.select(pl.n_unique(*MIN_DISTINCT), clicks), rules)
 
 
 def _items_are_known(events: Source, items: Source, max_share: float) -> Suite:
@@ -168,12 +169,12 @@ def _some_user_is_known(events: Source, users: Source) -> Suite:
     rule = Rule(
         f"'{column.given}' is in the users table",
         column,
-        gxe.ExpectColumnSumToBeBetween(column="unknown", max_value=events.typed.height - 1),
+        gxe.ExpectColumnMaxToBeBetween(column="unknown", max_value=events.typed.height - 1),
         f"'{column.given}' is unknown to {users.pattern} in all {{count}} rows",
         _sample_ids(users, USER),
         events.examples(range(events.typed.height), column),
     )
-    return Suite(events, (~users.holds(events.typed[USER])).to_frame("unknown"), [rule])
+    return Suite(events, pl.DataFrame({"unknown": [(~users.holds(events.typed[USER])).sum()]}), [rule])
 
 
 def _sample_ids(table: Source, key: str) -> str:

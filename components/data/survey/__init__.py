@@ -40,6 +40,8 @@ def _survey(root: Path, files: Mapping[str, Path], hints: Hints) -> Draft:
     log = _open(root, files["events"], "events", events, hints)
     choose_roles(log, events, hints)
     if "clicks" in files:
+        if hints.label:
+            raise UserError("--label and --clicks each say what was clicked. Pass only one.")
         clicks = _open(root, files["clicks"], "clicks", draft["events.clicks"], hints)
         choose_click_roles(clicks, draft["events.clicks"], events)
         events.remark("Each row is an impression. It counts as clicked if the file below has its click.")

@@ -25,7 +25,7 @@ def choose_context(log: Source, events: Section) -> None:
     sample = labelled_sample(log.typed)
     context = []
     for name in log.header:
-        if name in taken or not name:
+        if name in taken or names.is_blank(name):
             continue
         cells = flattened(log.text[name])
         count = cells.n_unique()

@@ -34,7 +34,7 @@ def choose_features(table: Source, section: Section, log: Source, role: str) -> 
     key = _find_key(table, log.column(ours).given, log.typed[ours])
     if header_key(key) != header_key(log.column(ours).given):
         section.set("key", names.plain(key), f"holds the log's {role} ids")
-    columns = [table.text[name] for name in table.header if name and name != key and names.plain(name) != ours]
+    columns = [table.text[name] for name in table.header if name != key and names.plain(name) != ours]
     separators = Counter(filter(None, map(_separator, columns)))
     separator = max(separators, key=separators.__getitem__, default=None)
     kinds: dict[str, list[str]] = {kind: [] for kind in _KINDS}
@@ -69,6 +69,8 @@ def _find_key(table: Source, logged_name: str, logged_ids: pl.Series) -> str:
             f"No column of {table.pattern} holds the ids in the log's '{logged_name}', such as "
             f"{logged_ids.first(ignore_nulls=True)!r}. Its columns are: {', '.join(table.header)[:500]}."
         )
+    if key in ids:
+        raise UserError(f"{table.pattern} begins with the id '{key}'. Give it a header row with its columns' names.")
     return key
 
 
@@ -78,6 +80,8 @@ def _judge(cells: pl.Series, separator: str | None, role: str) -> str:
     text = flattened(cells).drop_nulls()
     if text.is_empty() or flattened(cells).n_unique() <= 1:
         return "as the same in every row"
+    if names.is_blank(name):
+        return "as unnamed"
     if role == "user" and names.has_word(name, names.PERSONAL):
         return "as personal details"
     if names.has_word(name, names.TALLY):

@@ -1,12 +1,12 @@
 """What counts as a click, and which rows are no events at all."""
 
 import math
-import re
 
 import numpy as np
 import polars as pl
 
 from recfunnel.components.data import metarank
+from recfunnel.components.data.conditions import is_condition
 from recfunnel.components.data.source import Source
 from recfunnel.components.data.survey import names
 from recfunnel.components.data.survey.draft import NONE, Hints, Section
@@ -14,10 +14,10 @@ from recfunnel.components.data.survey.roles import named
 from recfunnel.components.data.values import flattened, parse_labels, parse_numbers, without_placeholders
 from recfunnel.components.errors import UserError
 
-_SHOWN = re.compile(r"impress|^imp$|show|display|expos|served|^seen$|skip|ranking", re.IGNORECASE)
-_VIEW = re.compile(r"view", re.IGNORECASE)
-_CLICK = re.compile(r"click|^tap", re.IGNORECASE)
-_REJECTED = re.compile(r"remove|return|refund|cancel|dislike|^un(?!k)|hide|hate|dismiss|delete", re.IGNORECASE)
+_SHOWN = "impress|impressions?|imp|shown|displayed|display|expos(e|ed|ure)|served|seen|skip(ped)?|ranking"
+_VIEW = "view|viewed|show"
+_CLICK = "click|clicked|tap"
+_REJECTED = "removed?|return(ed)?|refund(ed)?|cancel(l?ed)?|disliked?|unlike|unfollow|hide|hate|dismiss(ed)?|deleted?"
 _MAX_TYPES = 30
 _SCALES = (1, 5, 10, 100)
 _LIKED_SHARE_OF_SCALE = 0.7
@@ -28,15 +28,16 @@ def choose_label(log: Source, events: Section, hints: Hints) -> None:
     if hints.label == NONE:
         events.remark("No label: every row is a positive.")
     elif hints.label:
-        events.set("label", hints.label)
+        events.set("label", hints.label if is_condition(hints.label) else names.plain(named(log, hints.label)))
     elif metarank.KIND in log.header:
         events.set("label", metarank.ROLES["label"], "each interaction marks its item in a ranking as clicked")
     elif not any(choose(log, events) for choose in (_from_flag, _from_shown_list, _from_type, _from_rating)):
-        flags = [name for name in log.header if _is_flag(log.text[name]) and not names.has_word(name, names.CONTEXT)]
+        others = [name for name in log.header if not names.has_word(name, names.CONTEXT) and not names.is_blank(name)]
+        flags = names.fitting("label", others) or [name for name in others if _is_flag(log.text[name])]
         if flags:
             raise UserError(
                 f"Cannot tell whether one of these columns says if the item was clicked: {', '.join(flags)[:500]}. "
-                "Name it with --label or, if every row is a click or a purchase, pass --label none."
+                "Pass --label with the column or a condition on it or, if every row is a positive, --label none."
             )
         events.remark("No column says what was skipped, so every row is a positive.")
 
@@ -49,7 +50,7 @@ def choose_filter(log: Source, events: Section) -> None:
             kept[f"{names.in_condition(name)} > 0"] = f"{returns:,} returns"
     if kinds := _event_types(log):
         name, types = kinds
-        if rejected := list(filter(_REJECTED.search, types)):
+        if rejected := _among(types, _REJECTED):
             kept[f"{names.in_condition(name)} not in {rejected}"] = "rows that show no interest"
     for role in ("user", "item"):
         ids = flattened(log.text[named(log, events.values[role])]).unique().drop_nulls().sort()
@@ -73,6 +74,8 @@ def _from_flag(log: Source, events: Section) -> bool:
         labels, counts = parse_labels(cells), parse_numbers(cells)
         if labels.count() < counts.count() == cells.count():
             events.set("label", f"{names.in_condition(name)} > 0", "a row is an impression, clicked or skipped")
+        elif cells.has_nulls() and labels.count() and labels.all():
+            events.set("label", f"{names.in_condition(name)} == True", "a row is an impression; empty means skipped")
         elif labels.count():
             rate = f"a row is an impression, and {labels.sum() / labels.count():.1%} were clicked"
             events.set("label", names.plain(name), rate)
@@ -95,14 +98,18 @@ def _event_types(log: Source) -> tuple[str, list[str]] | None:
     return None
 
 
+def _among(types: list[str], pattern: str) -> list[str]:
+    return [kind for kind in types if names.has_word(kind, pattern)]
+
+
 def _from_type(log: Source, events: Section) -> bool:
     if not (kinds := _event_types(log)):
         return False
-    name, types = kinds[0], [kind for kind in kinds[1] if not _REJECTED.search(kind)]
-    shown = list(filter(_SHOWN.search, types))
-    if not shown and any(map(_CLICK.search, types)):
+    name, types = kinds[0], [kind for kind in kinds[1] if not names.has_word(kind, _REJECTED)]
+    shown = _among(types, _SHOWN)
+    if not shown and _among(types, _CLICK):
         # Beside clicks, a view is an impression. Without them, it is a visit to the item's page.
-        shown = list(filter(_VIEW.search, types))
+        shown = _among(types, _VIEW)
     positive = [kind for kind in types if kind not in shown]
     if shown and positive:
         reason = f"a row of {' or '.join(shown)} is a skip, unless one of these follows it"

@@ -63,6 +63,11 @@ def has_word(name: str, pattern: str) -> bool:
     return any(re.fullmatch(pattern, word.lower()) for word in words)
 
 
+def is_blank(name: str) -> bool:
+    """What Polars and pandas call a column with no name, which is usually a row number."""
+    return bool(re.fullmatch(r"(column_\d+|Unnamed: \d+)?", name))
+
+
 def plain(name: str) -> str:
     """As the config spells the column."""
     return split_type(name)[0]

@@ -121,3 +121,12 @@ def test_a_workbook(load, tmp_path):
 def test_members_of_a_nested_object_are_columns(load):
     log = {"log.jsonl": '{"user_id": "u", "timestamp": 1, "product": {"id": 7, "price": 2}}'}
     assert load(log, {"item": "product.id", "where": "product.price > 1"}).events.rows() == [("u", "7", 1, True)]
+
+
+def test_a_list_of_items_is_a_row_for_each(load):
+    log = {"log.jsonl": '{"user_id": "u", "timestamp": 1, "item_id": ["a", "b"]}'}
+    assert load(log).events["item_id"].to_list() == ["a", "b"]
+
+
+def test_a_count_of_impressions_is_no_list_of_them(load):
+    assert load({"log.csv": "USER_ID,ITEM_ID,TIMESTAMP,IMPRESSION\nu,a,1,3\n"}).events.rows() == [("u", "a", 1, True)]

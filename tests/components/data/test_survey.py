@@ -72,6 +72,8 @@ def test_outcomes_are_left_out_whether_their_names_or_their_values_tell(survey):
         ("rating", (0, 0, 1), "rating >= 1", None, "are skips"),
         ("rating", (*[1, 5] * 20, None), "rating >= 4", None, "rows have no rating >= 4"),
         ("clicked", ("TRUE", "no", "1.0"), "clicked", None, "66.7% were clicked"),
+        ("clicked", (1, None), "clicked == True", None, "empty means skipped"),
+        ("type", ("book", "tv show", "review"), None, None, "every row is a positive"),
         ("clicked", (0, 1, 2), "clicked > 0", None, "an impression"),
         ("Event Type", ("view", "click", "buy"), "`Event Type` in ['buy', 'click']", None, "view is a skip"),
         ("event", ("view", "cart", "remove_from_cart"), None, "event not in ['remove_from_cart']", "a positive"),
@@ -106,6 +108,7 @@ def test_exclude_follows_how_often_items_are_repeated(survey, columns, exclude):
         (LOG.rename({"user_id": "wer"}), "--user", {"user": "wer"}),
         (LOG.rename({"item_id": "product_id"}).with_columns(ad_id=1), "--item", {"item": "ad_id"}),
         (LOG.with_columns(bought=cycle(0, 1)), "--label", {"label": "none"}),
+        (LOG.with_columns(label=cycle("good", "bad")), "--label", {"label": "label == 'good'"}),
         (LOG.with_columns(timestamp=cycle("01/02/2024", "03/02/2024")), "--time-format", {"time_format": "%d/%m/%Y"}),
         (LOG.with_columns(timestamp=cycle("spring", "fall")), "--time none", {"time": "none"}),
         (LOG.rename(dict(zip(LOG.columns, "123", strict=True))), "--columns", {"columns": LOG.columns}),
@@ -116,6 +119,30 @@ def test_a_flag_is_asked_for_where_the_file_does_not_tell(survey, tmp_path, log,
         survey(log)
     assert not (tmp_path / "recfunnel.toml").exists()
     assert load_dataset(survey(log, **hints)[0], tmp_path).events.height > 20
+
+
+@pytest.mark.parametrize(
+    ("items", "hints", "message"),
+    [
+        (None, {"label": "nope"}, "no column 'nope'"),
+        (None, {"user": "item_id"}, "named twice"),
+        (None, {"clicks": "log.csv", "label": "none"}, "only one"),
+        (pl.DataFrame({"0": [1, 2], "tea": ["a", "b"]}), {}, "header row"),
+        (pl.DataFrame({"sku": ["x", "y"]}), {}, "No column of items.csv holds the ids"),
+    ],
+)
+def test_a_mistake_is_named(survey, items, hints, message):
+    with pytest.raises(UserError, match=message):
+        survey(LOG, items, **hints)
+
+
+def test_an_untidy_export_needs_no_flag(survey, tmp_path):
+    (tmp_path / "shown.csv").write_text(
+        "Shown, in May\n\n;User;SKU;Date;*\n0;u;a;31.05.2024;1,5\n1;u;b;31.05.2024;2,5\n"
+    )
+    (tmp_path / "clicks.csv").write_text("uid,product_id,timestamp\nu,b,2024-05-31T00:10:00Z\n")
+    config = load_config(init("shown.csv", clicks="clicks.csv"))
+    assert load_dataset(config, tmp_path).events.select("item_id", "clicked").rows() == [("a", False), ("b", True)]
 
 
 def test_the_finest_time_is_taken_and_a_log_with_none_says_so(survey):
