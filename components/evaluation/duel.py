@@ -15,6 +15,7 @@ from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.holdout import HeldOutLists
 from recfunnel.components.evaluation.metrics import auc_by_group, ndcg_by_user
 from recfunnel.components.features.corpus import Corpus
+from recfunnel.components.features.judging import judged
 from recfunnel.components.features.timeline import request_starts
 from recfunnel.components.funnel import Funnel
 from recfunnel.components.refresh import refreshed
@@ -49,7 +50,10 @@ def duel(candidate: Bundle, champion: Bundle, corpus: Corpus, dataset: Dataset, 
     if 2 * len(np.unique(requests.users[unserved])) >= len(np.unique(requests.users[newer])):
         metric, scorer = f"ndcg@{_N}", _top_lists(corpus, unserved, candidate.config.serving.exclude)
     else:
-        metric, scorer = "gauc", _order_of_shown(dataset.events.filter(is_held, pl.col(TIME) > end))
+        metric, scorer = (
+            "gauc",
+            _order_of_shown(dataset.events.filter(is_held, judged(dataset.events), pl.col(TIME) > end)),
+        )
     if scorer is None:
         return None
     champion = refreshed(champion, replace(dataset, events=dataset.events.filter(~is_held)))
