@@ -26,9 +26,7 @@ _SIGMAS = 4
 def faults(export: Dataset, baseline: Profile, config: Config) -> list[str]:
     """Events up to the baseline's end should be as they were, and newer ones much like those before."""
     settings, time = config.drift, pl.col(TIME)
-    # A window that rolls forward cuts into its first day.
-    whole_days = day() > day().min() if export.events[TIME][0] // DAY < baseline.end // DAY else True
-    known = export.events.filter(time <= baseline.end, day() >= min(baseline.days), whole_days)
+    known = export.events.filter(time <= baseline.end, day() >= min(baseline.days))
     newer = export.events.filter(time > baseline.end)
     found = [*_sizes(row_counts(export), baseline.rows), *_days(export.events, known, newer, baseline, settings)]
 
@@ -52,24 +50,25 @@ def _sizes(rows: dict[str, int], before: dict[str, int]) -> Iterator[str]:
 def _days(
     events: pl.DataFrame, known: pl.DataFrame, newer: pl.DataFrame, baseline: Profile, settings: DriftSettings
 ) -> Iterator[str]:
-    counts, last = daily_counts(events), max(baseline.days)
-    shared = [was for number, was in baseline.days.items() if number > min(counts) or number == last]
-    now, before = len(known), sum(count for count, _ in shared)
+    counts, again, grown = daily_counts(events), daily_counts(known), daily_counts(newer)
+    # A window that rolls forward cuts into its first day.
+    now, before = (sum(n for number, (n, _) in days.items() if number > min(counts)) for days in (again, baseline.days))
     if _differs(now, before, before, _REWRITE_FACTOR):
         yield f"The days that both exports cover have {now:,} events, and had {before:,}."
-    if _rate_differs(again := list(daily_counts(known).values()), [_total(shared)], settings.click_rate_factor):
-        yield f"On the days that both exports cover, the click rate is {_rate(again):.1%}, and was {_rate(shared):.1%}."
+    are, were = list(again.values()), [was for number, was in baseline.days.items() if number in again]
+    if _rate_differs(are, [_total(were)], settings.click_rate_factor):
+        yield f"On the days that both exports cover, the click rate is {_rate(are):.1%}, and was {_rate(were):.1%}."
 
     # The first and last days of an export are partial.
     usual = list(baseline.days.values())[1:-1][-_USUAL_DAYS:]
-    fresh = [count for number, (count, _) in counts.items() if last <= number < max(counts)]
+    fresh = [count for number, (count, _) in counts.items() if number in grown and number < max(counts)]
     if usual and fresh:
         volumes, volume = [count for count, _ in usual], float(np.median(fresh))
         low, high = np.quantile(volumes, [0.1, 0.9])
         if _differs(volume, low, high, settings.volume_factor):
             yield f"The newer days have {volume:,.0f} events each, where {np.median(volumes):,.0f} is usual."
     recent = list(baseline.days.values())[-_USUAL_DAYS:]
-    if _rate_differs(new := list(daily_counts(newer).values()), recent, settings.click_rate_factor):
+    if _rate_differs(new := list(grown.values()), recent, settings.click_rate_factor):
         yield f"The newer events have a click rate of {_rate(new):.1%}, where {_rate(recent):.1%} is usual."
 
 
