@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from recfunnel.components import columns
-from recfunnel.components.arrays import Bools
+from recfunnel.components.arrays import offsets_of
 from recfunnel.components.bundle import Bundle
+from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.data.values import as_text, flattened, parse_categories, parse_lists, parse_numbers
 from recfunnel.components.features.entities import Entities, with_every_id
 from recfunnel.components.features.fields import Bags, Buckets, Category, Field, Layout, Tags
+from recfunnel.components.features.history import History
 from recfunnel.components.features.snapshot import Snapshot
-from recfunnel.components.features.timeline import Timeline
 
 VACANT = ""  # In place of the id of a user who has left the data. No real id is empty.
 
@@ -27,25 +27,30 @@ def refreshed(bundle: Bundle, dataset: Dataset) -> Bundle:
 
 def _refreshed_snapshot(old: Snapshot, dataset: Dataset) -> Snapshot:
     schema, events = old.schema, dataset.events
-    user_table, listed_users = with_every_id(dataset.users, events[columns.USER])
-    item_table, listed_items = with_every_id(dataset.items, events[columns.ITEM])
-    users = _renumbered("user", user_table, np.arange(len(user_table)) < listed_users, old.users, schema.requests)
-    items = _renumbered("item", item_table, np.arange(len(item_table)) < listed_items, old.items, schema.items)
-    users = _without_leavers(users, user_table[columns.USER])
-    contexts = [pl.lit(None, pl.String).alias(columns.context(name)) for name in schema.context]
-    return Timeline.build(events.with_columns(contexts), schema, users, items, dataset.read_at).snapshot
+    user_table, listed_users = with_every_id(dataset.users, events[USER])
+    users = _renumbered("user", user_table, old.users, schema.requests)
+    users = _without_leavers(users, user_table[USER], user_table[USER].head(listed_users))
+    items = _renumbered("item", with_every_id(dataset.items, events[ITEM])[0], old.items, schema.items)
+    items = replace(items, listed=np.append(False, dataset.is_listed(items.table[ITEM])))
+
+    user_numbers = users.vocabulary.numbers(events[USER].to_list())
+    item_numbers = items.vocabulary.numbers(events[ITEM].to_list())
+    times, clicked = events[TIME].to_numpy(), events[CLICKED].to_numpy()
+    by_user, bounds = np.argsort(user_numbers, kind="stable"), offsets_of(user_numbers, len(users))
+    histories = History(item_numbers[by_user], times[by_user], clicked[by_user], bounds[:-1], bounds[1:])
+    trends = schema.clock.present(item_numbers, clicked, len(items))
+    return Snapshot(schema, users, items, histories, trends, float(times[-1]), dataset.read_at)
 
 
-def _renumbered(side: str, table: pl.DataFrame, listed: Bools, old: Entities, layout: Layout) -> Entities:
+def _renumbered(side: str, table: pl.DataFrame, old: Entities, layout: Layout) -> Entities:
     """The ids that the weights know keep their numbers, even if `table` lacks them. The others follow."""
     key = table.columns[0]
     learned = old.table.select(key).head(layout.id_count - 1)
     ids = pl.concat([learned, table.select(key).join(learned, on=key, how="anti", maintain_order="left")])
     rows = ids.join(table, on=key, how="left", maintain_order="left")
     fields = {name.removeprefix(f"{side}."): field for name, field in layout.fields.items() if name.startswith(side)}
-    rows = rows.with_columns(_as_field(rows, name, field).alias(name) for name, field in fields.items())
-    is_listed = ids[key].is_in(table[key].filter(listed).implode()).to_numpy()
-    return replace(Entities.encode(side, rows, 0, layout), listed=np.concatenate([[False], is_listed]))
+    typed = [_as_field(rows, name, field).alias(name) for name, field in fields.items()]
+    return Entities.encode(side, rows.with_columns(typed), 0, layout)
 
 
 def _as_field(table: pl.DataFrame, name: str, field: Field) -> pl.Series:
@@ -60,10 +65,11 @@ def _as_field(table: pl.DataFrame, name: str, field: Field) -> pl.Series:
             return parse_lists(as_text(cells), "|")
 
 
-def _without_leavers(users: Entities, present: pl.Series) -> Entities:
+def _without_leavers(users: Entities, present: pl.Series, listed: pl.Series) -> Entities:
     """A number whose user has left keeps neither their id nor their id's feature. Only ids travel in a bundle."""
-    ids = users.table[columns.USER]
+    ids = users.table[USER]
     stays = ids.is_in(present.implode())
     numbers = users.features.numbers.copy()
     numbers[1:, 0] *= stays.to_numpy()
-    return Entities(ids.set(~stays, VACANT).to_frame(), Bags(numbers, users.features.weights), users.listed)
+    is_listed = np.append(False, ids.is_in(listed.implode()))
+    return Entities(ids.set(~stays, VACANT).to_frame(), Bags(numbers, users.features.weights), is_listed)

@@ -38,14 +38,28 @@ class TrendClock(BaseModel, frozen=True):
             fade = 0.5 ** (len(items[new]) / np.array(self.half_lives))[:, None]
             clicks = clicks * fade + np.bincount(items[new], clicked[new], item_count)
             shown = shown * fade + np.bincount(items[new], minlength=item_count)
-            counts = np.log1p([*clicks, *shown[1:]]) * _LOG_SCALE
-            table[period] = np.column_stack([*counts, _log_odds_ratio(clicks[-1], shown[-1])])
+            table[period] = _from_counts(clicks, shown)
         return table
+
+    def present(self, items: Ints, clicked: Bools, item_count: int) -> Floats:
+        """The last row of `trends` alone, [1, items, TRENDS], in one pass over the events."""
+        later = np.maximum(len(items) - (np.arange(len(items)) // self.period + 1) * self.period, 0)
+        clicks, shown = np.zeros((2, len(self.half_lives), item_count))
+        for row, half_life in enumerate(self.half_lives):
+            weights = 0.5 ** (later / half_life)
+            clicks[row], shown[row] = (np.bincount(items, each, item_count) for each in (weights * clicked, weights))
+        return _from_counts(clicks, shown)[None].astype(np.float32)
 
 
 def log_clicks(trends: Floats) -> Floats:
     """log(1 + recent clicks), from [..., TRENDS]."""
     return trends[..., TRENDS.index("clicks_medium")] / _LOG_SCALE
+
+
+def _from_counts(clicks: Floats, shown: Floats) -> Floats:
+    """[items, TRENDS], from faded counts that have a row for each half-life."""
+    counts = np.log1p([*clicks, *shown[1:]]) * _LOG_SCALE
+    return np.column_stack([*counts, _log_odds_ratio(clicks[-1], shown[-1])])
 
 
 def _log_odds_ratio(clicks: Floats, shown: Floats) -> Floats:

@@ -52,6 +52,11 @@ def test_news_reaches_the_answers_and_survives_saving(funnel, dataset, regular, 
     assert bundle.catalog.table["item_id"].to_list() == [*dataset.items["item_id"], "novelty"]
 
 
+def test_a_hidden_item_is_not_offered(funnel, dataset):
+    hidden = replace(dataset, unlisted=dataset.items.select("item_id").head(1))
+    assert everything(refreshed(funnel.bundle, hidden), "stranger") == set(dataset.items["item_id"][1:])
+
+
 def test_older_data_gives_the_histories_and_trends_of_then(funnel, dataset, corpus):
     past = corpus.past.snapshot
     snapshot = refreshed(
