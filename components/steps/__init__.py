@@ -24,9 +24,11 @@ IN_ORDER = (
 )
 
 
-def run_all(dataset: Dataset, config: Config, folder: Path, report: Reporter = lambda *_: None) -> Path:
+def run_all(
+    dataset: Dataset, config: Config, folder: Path, report: Reporter = lambda *_: None, start: Path | None = None
+) -> Path:
     """Train without the flow, and return the bundle's folder."""
-    job = Job(folder, config, report)
+    job = Job(folder, config, report, start)
     dataset.save(job.dataset_folder)
     for step in IN_ORDER[:-1]:
         step(job)

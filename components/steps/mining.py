@@ -21,6 +21,9 @@ def mine_negatives(job: Job) -> None:
     lab = Lab.open(job, "mining")
     recall = job.recall("recall", lab.schema)
     student, ranker = job.student("student", lab.schema), job.ranker("student", lab.schema)
+    if lab.is_warm:  # The refit's one round is enough.
+        job.save("mining", {"rounds": lab.inherited["rounds"]}, recall=recall, student=student, ranker=ranker)
+        return
     recaller, lists = lab.recaller(recall), LabelledLists.load(job.folder / "student" / "lists")
     # With no deep teacher, the labels would be the recall model's own scores.
     rounds = lab.config.mining.rounds if ranker.teacher or lab.config.mining.method == "ranks" else 0

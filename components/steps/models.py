@@ -13,7 +13,7 @@ from recfunnel.components.steps.lab import Lab
 
 def train_recall(job: Job) -> None:
     lab = Lab.open(job, "recall")
-    model = FactorizationMachine(lab.schema, lab.config.recall)
+    model = job.recall("features", lab.schema) if lab.is_warm else FactorizationMachine(lab.schema, lab.config.recall)
     course = RecallCourse(model, lab.samples, lab.config, lab.rng)
     quality = partial(validation.recall_quality, model, lab.held_lists, lab.config)
     job.save("recall", {"recall": lab.fit("recall", model, course, quality, len(lab.samples.positives))}, recall=model)
@@ -22,7 +22,8 @@ def train_recall(job: Job) -> None:
 def train_teacher(job: Job) -> None:
     """The relevance model, the click model and their blend with recall."""
     lab = Lab.open(job, "teacher")
-    ranker, samples, epochs = Ranker(lab.schema, lab.config).eval(), lab.samples, {}
+    ranker = job.ranker("features", lab.schema) if lab.is_warm else Ranker(lab.schema, lab.config).eval()
+    samples, epochs = lab.samples, {}
     check = validation.RankerCheck(lab.recaller(job.recall("recall", lab.schema)), lab.held_lists)
     if teacher := ranker.teacher:
         course = TeacherCourse(teacher, samples, lab.config, lab.rng)
@@ -32,5 +33,6 @@ def train_teacher(job: Job) -> None:
         quality = partial(validation.click_quality, clicks, lab.held_slates)
         epochs["clicks"] = lab.fit("clicks", clicks, lab.click_course(clicks), quality, len(samples.slates.outcomes))
         validation.calibrate(clicks, lab.held_slates)
-    job.report("blend", 0, check.choose_blend(ranker))
+    if not lab.is_warm:
+        job.report("blend", 0, check.choose_blend(ranker))
     job.save("teacher", epochs, ranker=ranker)

@@ -5,6 +5,7 @@ import numpy as np
 from recfunnel.components.config import Config
 from recfunnel.components.errors import UserError
 from recfunnel.components.features.timeline import Timeline
+from recfunnel.components.live.filters import require_column
 
 
 def check_needs(config: Config, timeline: Timeline) -> None:
@@ -32,3 +33,5 @@ def check_needs(config: Config, timeline: Timeline) -> None:
     for chosen, setting, met, need in needs:
         if chosen and not met:
             raise UserError(f"As set, {setting} needs {need}.")
+    for rule in config.rerank.spacing:
+        require_column(rule.column, timeline.snapshot.items.table.columns, "rerank.spacing")

@@ -22,11 +22,15 @@ _SCOUTED_LISTS = 512
 def distil_student(job: Job) -> None:
     lab = Lab.open(job, "student")
     recall, ranker = job.recall("recall", lab.schema), job.ranker("teacher", lab.schema)
-    recaller, student = lab.recaller(recall), new_student(lab.schema, lab.config)
-    student.start_from(recall)
+    recaller = lab.recaller(recall)
+    if lab.is_warm:
+        student = job.student("features", lab.schema)
+    else:
+        student = new_student(lab.schema, lab.config)
+        student.start_from(recall)
     lists = lab.label(recaller, ranker)
 
-    if isinstance(student, Cold):
+    if isinstance(student, Cold) and not lab.is_warm:
         _choose_fields(lab, student, recaller, ranker, lists)
     if lab.config.distillation.method == "joint":
         _train_jointly(lab, student, recaller, ranker)

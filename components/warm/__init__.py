@@ -1,0 +1,1 @@
+"""Retraining from an earlier version's weights."""
