@@ -27,7 +27,7 @@ CATEGORIES = tuple(GOODS)
 BRANDS = ("Alder", "Brightwell", "Corvid", "Dunmore", "Elmstead", "Fennick", "Gannet", "Halloway")
 TAGS = ("classic", "compact", "eco", "handmade", "rugged", "minimal", "colourful", "pro")
 
-_SHARE_LAUNCHED_LATER = 0.2
+SHARE_LAUNCHED_LATER = 0.2
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,13 @@ class Catalogue:
     launched: NDArray[np.float64]
 
     @classmethod
-    def draw(cls, size: int, start: float, end: float, rng: np.random.Generator) -> Self:
+    def draw(cls, size: int, start: float, end: float, rng: np.random.Generator, before: int = 0) -> Self:
+        """Some are launched between `start` and `end`. All are, if they follow `before` older ones."""
         category = rng.permutation(size) % len(CATEGORIES)
         brand = rng.integers(len(BRANDS), size=size)
         tags = rng.random((size, len(TAGS))).argsort(axis=1)[:, :2]
         price = np.ceil(rng.lognormal(np.log(30), 0.8, size)) - 0.01
-        is_new = rng.permutation(size) < size * _SHARE_LAUNCHED_LATER
+        is_new = rng.permutation(size) < size * (1 if before else SHARE_LAUNCHED_LATER)
         launched = np.where(is_new, rng.uniform(start, end, size), -np.inf)
         titles = [
             f"{BRANDS[maker]} {TAGS[tag].title()} {GOODS[CATEGORIES[shelf]][model % 4]} {model}"
@@ -56,7 +57,7 @@ class Catalogue:
         ]
         table = pl.DataFrame(
             {
-                ITEM: [f"i{number + 1:04}" for number in range(size)],
+                ITEM: [f"i{number + 1:04}" for number in range(before, before + size)],
                 "title": titles,
                 "category": np.take(CATEGORIES, category),
                 "brand": np.take(BRANDS, brand),

@@ -1,10 +1,12 @@
 """The simulated shop as a project: its files, its config and the truth behind them."""
 
+import json
 import tomllib
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -14,11 +16,14 @@ from recfunnel.components import columns
 from recfunnel.components.columns import CLICKED, ITEM, POSITION, REQUEST, TIME, USER
 from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.errors import UserError
 from recfunnel.components.simulator.catalogue import Catalogue
 from recfunnel.components.simulator.incumbent import Incumbent
 from recfunnel.components.simulator.shoppers import DAY, Shoppers
+from recfunnel.components.simulator.world import World
 
 _END = datetime(2025, 6, 1, tzinfo=UTC).timestamp()
+_ARGUMENTS = "shop.json"
 _CONFIG = """\
 # A simulated shop. Paths are relative to this file.
 
@@ -56,20 +61,41 @@ class Shop:
     def __init__(
         self, seed: int = 0, users: int = 2500, items: int = 800, days: int = 30, visits_per_user: float = 5
     ) -> None:
-        world, self._log_seed = np.random.SeedSequence(seed).spawn(2)
-        rng = np.random.default_rng(world)
-        self.start, self.end = _END - days * DAY, _END
+        first_seed, self._log_seed, self._future_seed = np.random.SeedSequence(seed).spawn(3)
+        rng = np.random.default_rng(first_seed)
+        self.seed, self.start, self.end = seed, _END - days * DAY, _END
         self.catalogue = Catalogue.draw(items, self.start, self.end, rng)
         self.shoppers = Shoppers.draw(users, self.start, self.end, rng)
-        self._daily_visits = users * visits_per_user / days
+        self.daily_visits = users * visits_per_user / days
+        self._arguments = {
+            "seed": seed,
+            "users": users,
+            "items": items,
+            "days": days,
+            "visits_per_user": visits_per_user,
+        }
+
+    @classmethod
+    def of_project(cls, folder: Path) -> Self:
+        """The shop that `write_project` put in `folder`."""
+        try:
+            return cls(**json.loads((folder / _ARGUMENTS).read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise UserError(
+                f"{folder} does not hold a simulated shop, and its traffic would spoil a real project. "
+                "`recfunnel demo` makes one."
+            ) from error
+
+    @cached_property
+    def world(self) -> World:
+        """With the items and the shoppers that arrive after the log has ended."""
+        return World.after(
+            self.catalogue, self.shoppers, self.start, self.end, np.random.default_rng(self._future_seed)
+        )
 
     def click_probability(self, user_ids: Iterable[str], item_ids: Iterable[str], at: ArrayLike) -> NDArray[np.float64]:
         """For each pair, the true chance of a click once the item is looked at. `at` is one time or many."""
-        users, items = (
-            _numbers(self.shoppers.table[USER], user_ids),
-            _numbers(self.catalogue.table[ITEM], item_ids),
-        )
-        return self.shoppers.click_probability(users, items, np.asarray(at, np.float64), self.catalogue)
+        return self.world.click_probability(user_ids, item_ids, at)
 
     @staticmethod
     def look_probability(position: ArrayLike, device: ArrayLike) -> NDArray[np.float64]:
@@ -89,6 +115,7 @@ class Shop:
         self._log.cast({CLICKED: pl.Int8}).write_csv(folder / "events.csv")
         self.shoppers.table.write_csv(folder / "users.csv")
         self.catalogue.table.with_columns(pl.col("tags").list.join("|")).write_csv(folder / "items.csv")
+        (folder / _ARGUMENTS).write_text(json.dumps(self._arguments))
         config = folder / "recfunnel.toml"
         config.write_text(_CONFIG, encoding="utf-8")
         return config
@@ -102,11 +129,7 @@ class Shop:
         return log.select(("r" + visit.str.zfill(6)).alias(REQUEST), pl.all())
 
     def _run_day(self, midnight: int, incumbent: Incumbent, rng: np.random.Generator) -> pl.DataFrame:
-        activity = self.shoppers.activity * (self.shoppers.joined <= midnight)
-        visitors = rng.choice(len(activity), rng.poisson(self._daily_visits), p=activity / activity.sum())
-        times = midnight + np.sort(rng.beta(3, 2, len(visitors)) * DAY).astype(int)  # busiest in the afternoon
-        devices = np.where(rng.random(len(visitors)) < self.shoppers.mobile_share[visitors], "mobile", "desktop")
-
+        visitors, times, devices = self.shoppers.visits(midnight, self.daily_visits, rng)
         visit, item, position = (column.to_numpy() for column in incumbent.recommend(visitors, midnight))
         user, at, device = visitors[visit], times[visit], devices[visit]
         wanted = self.shoppers.click_probability(user, item, at.astype(float), self.catalogue)
@@ -122,7 +145,3 @@ class Shop:
                 "device": device,
             }
         )
-
-
-def _numbers(known: pl.Series, ids: Iterable[str]) -> NDArray[np.int64]:
-    return pl.Series(ids, dtype=pl.String).cast(pl.Enum(known)).to_physical().cast(pl.Int64).to_numpy()

@@ -14,7 +14,7 @@ DAY = 86_400
 AGE_GROUPS = ("18-29", "30-44", "45-59", "60+")
 COUNTRIES = ("DE", "FR", "GB", "NL", "SE")
 
-_SHARE_JOINING_LATER = 0.25
+SHARE_JOINING_LATER = 0.25
 _PHASE_DAYS = 30
 _PHASES = 12
 _CLICK_CEILING = 0.85
@@ -36,13 +36,14 @@ class Shoppers:
     joined: NDArray[np.float64]
 
     @classmethod
-    def draw(cls, size: int, start: float, end: float, rng: np.random.Generator) -> Self:
+    def draw(cls, size: int, start: float, end: float, rng: np.random.Generator, before: int = 0) -> Self:
+        """Some join between `start` and `end`. All do, if they follow `before` older ones."""
         age_group = rng.integers(len(AGE_GROUPS), size=size)
         budget = rng.lognormal(np.log(30), 0.6, size)
-        is_new = rng.permutation(size) < size * _SHARE_JOINING_LATER - 1
+        is_new = rng.permutation(size) < (size if before else size * SHARE_JOINING_LATER - 1)
         table = pl.DataFrame(
             {
-                USER: [f"u{number + 1:04}" for number in range(size)],
+                USER: [f"u{number + 1:04}" for number in range(before, before + size)],
                 "age_group": np.take(AGE_GROUPS, age_group),
                 "country": rng.choice(COUNTRIES, size),
                 "average_order": (budget * rng.lognormal(0, 0.4, size)).round(2),
@@ -63,6 +64,15 @@ class Shoppers:
 
     def __len__(self) -> int:
         return self.table.height
+
+    def visits(
+        self, midnight: float, mean: float, rng: np.random.Generator
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.str_]]:
+        """Who comes on one day, when and on what device, in time order."""
+        activity = self.activity * (self.joined <= midnight)
+        visitors = rng.choice(len(activity), rng.poisson(mean), p=activity / activity.sum())
+        times = int(midnight) + np.sort(rng.beta(3, 2, len(visitors)) * DAY).astype(int)  # busiest in the afternoon
+        return visitors, times, np.where(rng.random(len(visitors)) < self.mobile_share[visitors], "mobile", "desktop")
 
     def click_probability(
         self,
