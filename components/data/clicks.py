@@ -6,11 +6,13 @@ from typing import Literal
 import polars as pl
 
 from recfunnel.components.columns import CLICKED, DISLIKED, DWELL, EVENT_ID, ITEM, POSITION, REQUEST, TIME, USER
+from recfunnel.components.data.dataset import JUDGED
 from recfunnel.components.data.schema import SHOWN, added_column
 from recfunnel.components.data.source import Source
 
 _ROW, _IMPRESSION = "row", "impression"
 _TOLD_BY_THE_CLICK = (CLICKED, DWELL, DISLIKED, EVENT_ID)
+_SOME = 0.2
 _ALWAYS = 0.95
 
 
@@ -27,7 +29,12 @@ def merge_clicks(events: Source, window: float) -> Source:
     stays = pl.repeat(True, typed.height, eager=True).scatter(pairs[_ROW], False)
     alone = int(log[CLICKED].sum()) - pairs.height
     note = f"{pairs.height:,} clicks were merged into {last.height:,} impressions"
-    return replace(events, typed=typed).only(stays).noting(f"{note}, and {alone:,} had none and stand alone.")
+    merged = replace(events, typed=typed)
+    # Where hardly any click has an impression, each row is one. Elsewhere a lone click says nothing of a click rate.
+    if alone and pairs.height >= _SOME * (pairs.height + alone):
+        columns = [*events.columns, added_column(JUDGED, events.column(CLICKED).given)]
+        merged = replace(merged, typed=typed.with_columns((~events.typed[CLICKED]).alias(JUDGED)), columns=columns)
+    return merged.only(stays).noting(f"{note}, and {alone:,} had none." if alone else f"{note}.")
 
 
 def _pair_up(log: pl.DataFrame, window: float) -> pl.DataFrame:

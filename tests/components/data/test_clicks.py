@@ -49,7 +49,12 @@ def test_a_click_marks_the_last_impression_before_it_within_the_hour_or_stands_a
     }
     events = load(files, {"clicks": {"path": "clicks.csv", "user": "who"}, "dwell": "ms"}).events
     assert events.height == 6
-    assert events.filter("clicked").rows() == [("u", "a", 200, True, 8), ("u", "b", 9000, True, 9)]
+    assert events.filter("clicked").rows() == [("u", "a", 200, True, 8, True), ("u", "b", 9000, True, 9, False)]
+
+
+def test_rows_that_are_each_an_impression_all_teach_the_click_model(load):
+    log = {"log.csv": f"{HEADER},outcome\nu,a,1,skip\nu,b,2,click\n"}
+    assert load(log, {"label": "outcome == 'click'"}).events.rows() == [("u", "a", 1, False), ("u", "b", 2, True)]
 
 
 def test_a_rating_is_not_a_click_on_the_one_before(load):

@@ -47,7 +47,7 @@ def test_metarank(load, drafted):
         users={"path": "log.jsonl", "numeric": ["age"]},
         items={"path": "log.jsonl", "numeric": ["price"], "lists": ["tags"]},
     )
-    assert dataset.events.rows() == [
+    assert dataset.events.drop("judged").rows() == [
         ("u", "a", NOON + 2, False, "r", 1, "home"),
         ("u", "b", NOON + 2, True, "r", 2, "home"),
         ("s", "a", NOON + 9, True, None, None, None),
