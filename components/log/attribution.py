@@ -71,8 +71,8 @@ def exploded(responses: pl.LazyFrame) -> pl.LazyFrame:
 
 def _returned(responses: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
     """The items of responses that some event could be about. Most have none, and are never held all at once."""
-    return (
-        exploded(responses.lazy().select("response", "time", "user_id", "request_id", "item_ids"))
+    returned = (
+        exploded(responses.lazy().select("response", "user_id", "item_ids"))
         .join(events.lazy().select(_PAIR), on=_PAIR, how="semi")
         .sort("response", "position")
         .unique(["response", "item_id"], keep="first", maintain_order=True)
@@ -80,6 +80,7 @@ def _returned(responses: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
         .cast({"exposure": pl.Int64})
         .collect(engine="streaming")
     )
+    return returned.hstack(responses.select("time", "request_id")[returned["response"]])
 
 
 def _by_request(events: pl.DataFrame, exposures: pl.DataFrame) -> pl.DataFrame:

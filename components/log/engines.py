@@ -13,6 +13,8 @@ from recfunnel.components.errors import UserError
 
 WAIT_SECONDS = 2
 _CREATION_WAIT_SECONDS = 60
+_QUICK_TO_REWRITE = 32 * 2**20
+_SIZE = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 _BAD_URL = (
     "log.url should read postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with an @ in the password written as %40, "
     "or sqlite:////ABSOLUTE/PATH."
@@ -56,6 +58,10 @@ class SQLite:
 
     def scrub(self, connection: Connection) -> bool:
         """Whether the write-ahead log, which still holds the deleted rows, could be emptied."""
+        # `secure_delete` misses the odd copy that a row left behind when it moved between pages. Only a rewrite
+        # of the whole file clears those, and writers wait for it.
+        if connection.exec_driver_sql(_SIZE).scalar_one() <= _QUICK_TO_REWRITE:
+            connection.exec_driver_sql("VACUUM")
         return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar_one()
 
 
@@ -63,7 +69,7 @@ class PostgreSQL:
     placeholder = "%s"
 
     def __init__(self, url: URL) -> None:
-        waits = {"connect_timeout": WAIT_SECONDS, "tcp_user_timeout": 5000 * WAIT_SECONDS, "keepalives_idle": 10}
+        waits = {"connect_timeout": 2, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
         options = f"{url.query.get('options', '')} -c lock_timeout={WAIT_SECONDS}s"
         try:
             self.engine: Engine = create_engine(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
-from sqlalchemy import ColumnElement, Select, Table, func, select
+from sqlalchemy import ColumnElement, Select, Table, and_, false, func, select, true
 
 from recfunnel.components.log import tables
 from recfunnel.components.log.store import EventLog
@@ -38,8 +38,9 @@ def pages(
     with log.database.reading() as connection:
         # Adding 0 keeps SQLite from walking the whole table in the order of its key, in place of an index.
         first, last = connection.execute(select(func.min(serial + 0), func.max(serial + 0)).where(*conditions)).one()
+    wanted = func.coalesce(and_(true(), *conditions), false())  # Opaque, or each page may scan a whole index.
     for start in range(first or 0, (last or 0) + 1, _PAGE):
-        page = select(*columns).where(serial.between(start, start + _PAGE - 1), *conditions).order_by(serial)
+        page = select(*columns).where(serial.between(start, start + _PAGE - 1), wanted).order_by(serial)
         yield fetch(log, page)
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from recfunnel.components.columns import CLICKED, ITEM, POSITION, TIME, USER
 from recfunnel.components.config import Config
+from recfunnel.components.config.sources import TableSource
 from recfunnel.components.data.dataset import JUDGED, Dataset
 from recfunnel.components.errors import UserError
 from recfunnel.components.log import tables
@@ -42,8 +43,8 @@ def merged(
     unlisted = withdrawn(item_upserts)
     return Dataset(
         events,
-        _upserted(user_table, events[USER], profiles, read_at),
-        _upserted(files.items, events[ITEM], item_upserts, read_at),
+        _upserted(user_table, events[USER], config.users, profiles, read_at),
+        _upserted(files.items, events[ITEM], config.items, item_upserts, read_at),
         read_at,
         unlisted.to_frame(ITEM) if len(unlisted) else None,
     )
@@ -79,11 +80,11 @@ def _is_later(time: str, user: str, forgotten: dict[str, float]) -> pl.Expr:
 
 
 def _upserted(
-    table: pl.DataFrame | None, seen: pl.Series, upserts: pl.DataFrame, read_at: float
+    table: pl.DataFrame | None, seen: pl.Series, source: TableSource | None, upserts: pl.DataFrame, read_at: float
 ) -> pl.DataFrame | None:
     """With no file, the ids `seen` in the events stand for one."""
     if upserts.is_empty():
         return table
     base = seen.unique(maintain_order=True).to_frame() if table is None else table
-    result = overlaid(base, seen.name, upserts, read_at)
+    result = overlaid(base, seen.name, source, upserts, read_at)
     return table if result.equals(base) else result

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from pydantic_core import from_json
-from sqlalchemy import bindparam, literal_column, null, select, union_all
+from sqlalchemy import Double, Text, bindparam, literal_column, null, select, union_all
 
 from recfunnel.components.log.database import Database
 from recfunnel.components.log.records import ItemNews, Row, UserNews
 from recfunnel.components.log.tables import digest, events, head, items, responses, tombstones, users
 
-_USER, _SINCE = bindparam("user", ""), bindparam("since", 0.0)
+_USER, _SINCE = bindparam("user", "", Text()), bindparam("since", 0.0, Double())
 _EVENT, _PROFILE, _TOMBSTONE = range(3)
 
 # One statement, so that a user is never seen half forgotten.

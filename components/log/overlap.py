@@ -41,11 +41,10 @@ def _near(left: pl.DataFrame, right: pl.DataFrame, window: float) -> pl.DataFram
     right = right.join(kinds, on=_KIND).sort("kind", "time", "logged")
     partners = np.full(len(left), -1)
     if len(kinds):
-        _pair(
-            *(side[name].to_numpy(writable=True) for side in (left, right) for name in ("kind", "time")),
-            window,
-            partners,
+        own_kinds, times, other_kinds, other_times = (
+            side[name].to_numpy(writable=True) for side in (left, right) for name in ("kind", "time")
         )
+        _pair(own_kinds, times, other_kinds, other_times, window, partners)
     paired = partners >= 0
     return pl.DataFrame([left["filed"].filter(paired), right["logged"].gather(partners[paired])])
 

@@ -102,7 +102,7 @@ def last_received(log: EventLog) -> tuple[float, float] | None:
     """The last response's own time, and the wall-clock time at which it came. They differ in replayed traffic."""
     with log.database.reading() as connection:
         row = connection.execute(
-            select(responses.c["time", "received"]).order_by(responses.c.id.desc()).limit(1)
+            select(responses.c.time, responses.c.received).order_by(responses.c.id.desc()).limit(1)
         ).first()
     return None if row is None else (row.time, row.received)
 

@@ -8,7 +8,8 @@ import polars as pl
 from pydantic_core import from_json
 from sqlalchemy import Table, select
 
-from recfunnel.components.data.values import parse_lists, parse_numbers, spell_category
+from recfunnel.components.config.sources import TableSource
+from recfunnel.components.live.cells import retyped_row
 from recfunnel.components.log.frames import fetch
 from recfunnel.components.log.records import Cell
 from recfunnel.components.log.store import EventLog
@@ -49,7 +50,7 @@ class FileMemory:
 
 def read_upserts(log: EventLog, table: Table) -> pl.DataFrame:
     """In order of first upsert."""
-    return fetch(log, select(table.c["id", "received", "hidden", "cells"]).order_by(table.c.first_revision))
+    return fetch(log, select(*table.c["id", "received", "hidden", "cells"]).order_by(table.c.first_revision))
 
 
 def with_changes(
@@ -63,7 +64,9 @@ def with_changes(
     return joined.with_columns(pl.col(_CHANGED).fill_null(0), pl.col(_REMOVED).fill_null(False))
 
 
-def overlaid(table: pl.DataFrame, key: str, upserts: pl.DataFrame, read_at: float) -> pl.DataFrame:
+def overlaid(
+    table: pl.DataFrame, key: str, source: TableSource | None, upserts: pl.DataFrame, read_at: float
+) -> pl.DataFrame:
     """With the cells upserted by `read_at`, but for those that the file has overruled since. New ids come last."""
     in_file, added = set(table.columns), []
     given: defaultdict[str, dict[str, Cell]] = defaultdict(dict)
@@ -71,13 +74,15 @@ def overlaid(table: pl.DataFrame, key: str, upserts: pl.DataFrame, read_at: floa
         cells = {name: cell for name, cell in from_json(text).items() if cell[1] <= read_at and name != key}
         if cells or hidden or received <= read_at:
             added.append(id_)
-        for name, (value, moment) in cells.items():
-            if moment > changed or removed or name not in in_file:
-                given[name][id_] = value
+        standing = {
+            name: value for name, (value, at) in cells.items() if at > changed or removed or name not in in_file
+        }
+        for name, value in retyped_row(standing, source).items():
+            given[name][id_] = value
     new = pl.DataFrame({key: added}, {key: pl.String}).join(table, on=key, how="anti", maintain_order="left")
     table = pl.concat([table, new], how="diagonal")
     for name, values in given.items():
-        column = _column(list(values.values()), table.schema.get(name)).alias(name)
+        column = pl.Series(name, list(values.values()), table.schema.get(name, pl.String))
         if name not in in_file:
             table = table.with_columns(pl.lit(None, column.dtype).alias(name))
         table = table.update(pl.DataFrame([pl.Series(key, list(values)), column]), on=key, include_nulls=True)
@@ -87,20 +92,3 @@ def overlaid(table: pl.DataFrame, key: str, upserts: pl.DataFrame, read_at: floa
 def withdrawn(upserts: pl.DataFrame) -> pl.Series:
     """The ids that are hidden, or that left the file after their last upsert."""
     return upserts.filter(pl.col("hidden") | (pl.col(_REMOVED) & (pl.col(_CHANGED) > pl.col("received"))))["id"]
-
-
-def _column(values: list[Cell], kind: pl.DataType | None) -> pl.Series:
-    """Of the kind that the table has now, which the config may have changed since the upsert."""
-    present = [value for value in values if value is not None]
-    if kind in (None, pl.Float64) and present and all(isinstance(value, float) for value in present):
-        return pl.Series(values, dtype=pl.Float64)
-    if kind in (None, pl.List) and present and all(isinstance(value, list) for value in present):
-        return pl.Series(values, dtype=pl.List(pl.String))
-    text = pl.Series(map(_spelled, values), dtype=pl.String)
-    return parse_numbers(text) if kind == pl.Float64 else parse_lists(text, "|") if kind == pl.List else text
-
-
-def _spelled(value: Cell) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    return spell_category(value) if isinstance(value, float | int) else "|".join(value)
