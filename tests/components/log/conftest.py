@@ -13,7 +13,7 @@ def postgres():
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def url(request, tmp_path):
     if request.param == "postgres":
-        return request.getfixturevalue("postgres").new_database()
+        return request.getfixturevalue("postgres").new_log_url()
     return f"sqlite:///{tmp_path / 'events.db'}"
 
 

@@ -43,19 +43,17 @@ class Postgres:
                 server.stop()
 
     def start(self):
-        self._run("pg_ctl", "start", "-l", "server.log", "-o", f"-h 127.0.0.1 -p {self.port} -k ''")
+        self._run("pg_ctl", "start", "-l", "server.log", "-o", f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off")
 
     def stop(self):
         self._run("pg_ctl", "stop", "-m", "immediate")
 
-    def url(self, database):
-        return f"postgresql://shop:{PASSWORD}@127.0.0.1:{self.port}/{database}"
-
-    def new_database(self):
-        name = f"log_{uuid.uuid4().hex}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+    def new_log_url(self):
+        """In a schema of its own, which is far quicker to make than a database."""
+        url, schema = f"postgresql://shop:{PASSWORD}@127.0.0.1:{self.port}/postgres", f"log_{uuid.uuid4().hex}"
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {schema}")
+        return f"{url}?options=-csearch_path%3D{schema}"
 
     def _run(self, program, *arguments):
         account = "postgres" if os.getuid() == 0 else None  # The server refuses to run as root.

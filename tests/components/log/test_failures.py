@@ -176,7 +176,7 @@ def test_a_bad_address_gets_a_message_without_the_password(address):
 
 @pytest.mark.slow
 def test_the_log_survives_a_crash_of_its_server(postgres):
-    with EventLog(postgres.new_database()) as log:
+    with EventLog(postgres.new_log_url()) as log:
         log.add_events([click("u", "before")])
         assert clicked(log) == ["before"]
         postgres.stop()
