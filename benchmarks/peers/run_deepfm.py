@@ -26,14 +26,13 @@ def laps(task: Task, args: Namespace) -> Iterator[Lap]:
     asked = task.read("ask_slates.csv")
     preparing, training = Stopwatch(), Stopwatch()
     with preparing.running():
-        inputs = _encode(task, pd.concat([task.events, asked], ignore_index=True))
+        inputs = encode(task, pd.concat([task.events, asked], ignore_index=True))
         known = {name: codes[: len(task.events)] for name, codes in inputs.items()}
         labels = task.events["clicked"].to_numpy(np.float32, copy=True)
     questions = {name: codes[len(task.events) :] for name, codes in inputs.items()}
-    columns = [_column(name, codes) for name, codes in inputs.items()]
 
     with training.running():
-        model = DeepFM(columns, columns, dnn_hidden_units=(128, 64), seed=0)
+        model = new_model(inputs)
         model.compile("adam", "binary_crossentropy")
     for epoch in range(1, args.epochs + 1):
         with training.running():
@@ -42,7 +41,12 @@ def laps(task: Task, args: Namespace) -> Iterator[Lap]:
         yield task.hand_in(answers, epoch, preparing.seconds, training.seconds)
 
 
-def _encode(task: Task, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+def new_model(inputs: dict[str, np.ndarray]) -> DeepFM:
+    columns = [_column(name, codes) for name, codes in inputs.items()]
+    return DeepFM(columns, columns, dnn_hidden_units=(128, 64), seed=0)
+
+
+def encode(task: Task, rows: pd.DataFrame) -> dict[str, np.ndarray]:
     """Codes from 1, as [rows, values], where 0 is missing or padding."""
     inputs = {name: pd.factorize(rows[name])[0][:, None] + 1 for name in (USER, ITEM, *task.context)}
     for key in (USER, ITEM):

@@ -6,9 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recfunnel.components.candidates import Candidates, Channel
 from recfunnel.components.columns import CLICKED, ITEM, USER
 from recfunnel.components.errors import UserError
+from recfunnel.components.funnel import Funnel
 from recfunnel.components.request import Request
+from recfunnel.components.trace import Trace
 
 YEAR = 365 * 86_400
 
@@ -91,3 +94,33 @@ def test_recommendations_beat_popularity_however_late_they_are_asked_for(funnel,
     popular = data.events.filter(CLICKED)[ITEM].value_counts().sort("count", ITEM)[ITEM][-5:].to_list()
     ours = true_click_rate(small_shop, users, [ranking.item_ids for ranking in rankings])
     assert ours > 1.2 * true_click_rate(small_shop, users, [popular] * len(users))
+
+
+def poisoned(folder, stage):
+    funnel = Funnel.load(folder)
+    bundle = funnel.bundle
+    model = {"recall": bundle.recaller.retriever.model, "prerank": bundle.student, "rank": bundle.ranker}[stage]
+    for parameter in model.parameters():
+        parameter.data.fill_(np.nan)
+    return funnel
+
+
+@pytest.mark.parametrize("stage", ["recall", "prerank", "rank"])
+def test_a_failed_stage_is_an_error_unless_the_trace_forgives_it(bundle_folder, data, stage):
+    funnel, trace = poisoned(bundle_folder, stage), Trace(forgiving=True)
+    request = Request(data.events.filter(CLICKED)[USER][0], filter={"price": {"min": 10}})
+    with pytest.raises(FloatingPointError):
+        funnel.recommend([request], 10)
+    [ranking] = funnel.recommend([request], 10, trace=trace)
+    clicked = data.events.filter(CLICKED, user_id=request.user_id)[ITEM]
+    assert list(trace.failures) == [stage]
+    assert len(set(ranking.item_ids) & set(data.items.filter(pl.col("price") >= 10)[ITEM]) - set(clicked)) == 10
+    if stage == "rank":
+        assert ranking.item_ids == funnel.prerank([request], [ranking.item_ids])[0].item_ids
+
+
+@given(st.lists(st.floats(width=32, allow_nan=False).filter(bool), min_size=1, max_size=40), st.integers(1, 50))
+def test_the_best_are_in_order_of_score_and_then_of_number(scores, count):
+    items = np.arange(len(scores), 0, -1)
+    best = Candidates.recalled(items[None], np.array([scores], np.float32), Channel.U2I).best(count)
+    assert best.items[0].tolist() == items[np.lexsort([items, -np.array(scores)])][:count].tolist()

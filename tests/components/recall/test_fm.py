@@ -7,6 +7,7 @@ import torch
 from recfunnel.components.candidates import share_found
 from recfunnel.components.learning.layers import pair_interactions
 from recfunnel.components.recall.index import Index
+from recfunnel.components.selection import Selection
 
 
 def pairwise(fields):
@@ -53,3 +54,12 @@ def test_an_approximate_index_keeps_the_top_of_users_it_was_not_tuned_on(large, 
 def test_an_approximate_index_fills_any_count(large):
     approximate, _, users = large
     assert sorted(approximate.search(users[:1], 30_000)[0]) == list(range(1, 20_001))
+
+
+@pytest.mark.parametrize("share", [0.001, 0.1, 0.9])
+def test_an_approximate_index_finds_the_top_of_what_passes_a_filter(large, share):
+    approximate, exact, users = large
+    only = Selection(np.random.default_rng(0).random(20_001) < share)
+    found = approximate.search(users, 100, only)
+    assert only.mask[found[found > 0]].all()
+    assert share_found(exact.search(users, 100, only), found) >= 0.95

@@ -1,0 +1,63 @@
+"""Starts a service, and times requests to it one after another on one connection."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import httptools
+import httpx
+import numpy as np
+import psutil
+
+from recfunnel.cli.service import becomes_ready
+
+
+class Client:
+    """On a bare socket, since an HTTP library would add as much time as an empty endpoint takes."""
+
+    def __init__(self, port: int, process: psutil.Process) -> None:
+        self._port, self._process = port, process
+        self._parser, self._is_answered = httptools.HttpResponseParser(self), False
+
+    def on_message_complete(self) -> None:
+        self._is_answered = True
+
+    def milliseconds(self, route: str, bodies: Iterable[object]) -> np.ndarray:
+        times = []
+        with socket.create_connection(("127.0.0.1", self._port)) as connection:
+            for body in map(json.dumps, bodies):
+                head = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json"
+                message = f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+                self._is_answered, began = False, time.perf_counter()
+                connection.sendall(message)
+                while not self._is_answered:
+                    self._parser.feed_data(answer := connection.recv(1 << 20))
+                times.append(time.perf_counter() - began)
+                assert self._parser.get_status_code() == 200, answer
+                assert b"degraded" not in answer, answer
+        return np.array(times) * 1000
+
+    def gigabytes(self) -> float:
+        """Resident in the worker, mapped files included."""
+        return max(each.memory_info().rss for each in self._process.children(recursive=True)) / 1e9
+
+
+@contextmanager
+def started(command: Sequence[object], folder: Path, **environment: str) -> Iterator[Client]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    arguments = [*map(str, command), "--host", "127.0.0.1", "--port", str(port)]
+    with (
+        psutil.Popen(arguments, cwd=folder, env=os.environ | environment, stdout=subprocess.DEVNULL) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as waiting,
+    ):
+        try:
+            assert becomes_ready(waiting, process)
+            yield Client(port, process)
+        finally:
+            process.terminate()
