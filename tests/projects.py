@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-OUTSIDE_SETTINGS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "BENTOML_HOME", "RECFUNNEL_API_KEY")
+OUTSIDE_SETTINGS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "BENTOML_HOME", "RECFUNNEL_API_KEY", "RECFUNNEL_LOG_URL")
 QUICK_TRAINING = """
 [recall]
 max_epochs = 2
@@ -86,20 +86,23 @@ def free_port():
 def serving(*command, cwd, **environment):
     """A client of the service that the command starts."""
     import httpx
+    import psutil
 
     from recfunnel.cli.service import becomes_ready
 
     port = free_port()
     arguments = [*map(str, command), "--port", str(port)]
     with (
-        subprocess.Popen(arguments, cwd=cwd, env=os.environ | environment) as process,
+        psutil.Popen(arguments, cwd=cwd, env=os.environ | environment) as process,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
     ):
         try:
             assert becomes_ready(client, process)
+            client.process = process
             yield client
         finally:
-            process.terminate()
+            if process.poll() is None:
+                process.terminate()
 
 
 def pytest_configure():

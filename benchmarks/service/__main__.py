@@ -151,7 +151,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--items", type=int, default=1_000_000)
     parser.add_argument("--bundle", type=Path, help="Where to keep the large bundle between runs.")
-    parser.add_argument("--venvs", type=Path, default=Path(".peer-venvs"))
+    parser.add_argument("--venvs", type=Path, default=Path(tempfile.gettempdir(), "peer-venvs"))
     parser.add_argument("--only", nargs="+", choices=cases, default=list(cases))
     args = parser.parse_args()
     torch.set_num_threads(1)

@@ -44,16 +44,14 @@ class LiveCatalog:
     def select(self, conditions: Mapping[str, Condition]) -> Selection | None:
         return self._selection(json.dumps(conditions)) if conditions else None
 
-    def rows(self, items: Ints, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    def rows(self, items: Ints) -> pl.DataFrame:
         """The present row of each of `items`, which must be known."""
-        stored = self._stored.table
-        kept = stored.columns if columns is None else [name for name in columns if name in stored.columns]
         changed = np.fromiter(map(self._changed_rows.__contains__, items.tolist()), np.bool_, len(items))
-        rows = stored.select(dict.fromkeys([ITEM, *kept]))[items[~changed] - 1]
-        if changed.any():
-            rows = pl.concat([rows, self._table_of(items[changed].tolist())], how="diagonal")
-            rows = rows[np.argsort(np.argsort(changed, kind="stable"))]
-        return rows if columns is None else rows.select(name for name in columns if name in rows.columns)
+        rows = self._stored.table[items[~changed] - 1]
+        if not changed.any():
+            return rows
+        rows = pl.concat([rows, self._table_of(items[changed].tolist())], how="diagonal")
+        return rows[np.argsort(np.argsort(changed, kind="stable"))]
 
     def _select(self, conditions_json: str) -> Selection:
         conditions, listed = json.loads(conditions_json), self.bundle.catalog.listed

@@ -41,7 +41,7 @@ class Reranker:
     def _rules(self, items: Ints) -> tuple[Ints, Ints, Ints, Ints]:
         """A code for each rule and value. Returns each item's codes with their offsets, and each code's limits."""
         rules = self._settings.spacing
-        table = self._catalog.rows(items, list({rule.column for rule in rules})) if rules else pl.DataFrame()
+        table = self._catalog.rows(items) if rules else pl.DataFrame()
         codes: dict[tuple[int, str], int] = {}
         pairs = {
             (row, codes.setdefault((number, value), len(codes)))

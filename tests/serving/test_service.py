@@ -9,39 +9,28 @@ import pytest
 
 import recfunnel
 from tests.projects import serving
+from tests.serving.asking import ask, item_ids, workers_of
 
 AT = "2025-06-02T12:00:00Z"
 
 
 @pytest.fixture(scope="module")
-def service(trained_project):
-    with serving(sys.executable, "-m", "recfunnel", "serve", cwd=trained_project.folder) as client:
-        yield client
+def users(served_project):
+    return [*pl.read_csv(served_project.folder / "users.csv")["user_id"].head(5), "007"]
 
 
-@pytest.fixture(scope="module")
-def users(trained_project):
-    return [*pl.read_csv(trained_project.folder / "users.csv")["user_id"].head(5), "007"]
-
-
-def ask(service, route, **body):
-    response = service.post(route, json=body)
-    assert response.status_code == 200, response.text
-    return response.json()
-
-
-def item_ids(service, route, **body):
-    return [item["item_id"] for item in ask(service, route, **body)["items"]]
-
-
-def listening_addresses():
-    processes = psutil.Process().children(recursive=True)
+def listening_addresses(client):
+    processes = [client.process, *client.process.children(recursive=True)]
     sockets = [connection for process in processes for connection in process.net_connections()]
     return {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
 
 
 def top_lists(service, users):
-    return [item for user in users for item in item_ids(service, "/recommend", user_id=user, n=10, timestamp=AT)]
+    return [
+        item
+        for user in users
+        for item in item_ids(service, "/recommend", user_id=user, n=10, timestamp=AT, dry_run=True)
+    ]
 
 
 @pytest.mark.parametrize("route", ["/recommend", "/recall"])
@@ -65,8 +54,8 @@ def test_given_items_all_come_back_with_unknown_ones_last(service, users, route)
     assert item_ids(service, route, item_ids=[]) == []
 
 
-def test_questions_about_an_item_are_answered_as_in_python(service, trained_project):
-    funnel, [item] = recfunnel.load(trained_project.config), item_ids(service, "/recall", n=1)
+def test_questions_about_an_item_are_answered_as_in_python(service, served_project):
+    funnel, [item] = recfunnel.load(served_project.config), item_ids(service, "/recall", n=1)
     assert item_ids(service, "/similar_items", item_id=item, n=4) == funnel.similar_items(item, 4).item_ids
     audience = ask(service, "/audience", item_id=item, n=4)["users"]
     assert {user["user_id"]: user["score"] for user in audience} == pytest.approx(funnel.audience(item, 4))
@@ -74,8 +63,8 @@ def test_questions_about_an_item_are_answered_as_in_python(service, trained_proj
     assert ask(service, "/audience", item_id="unknown")["users"] == []
 
 
-def test_a_request_can_lift_the_exclusion_of_clicked_items(service, trained_project):
-    clicks = pl.read_csv(trained_project.folder / "events.csv").filter(clicked=1)
+def test_a_request_can_lift_the_exclusion_of_clicked_items(service, served_project):
+    clicks = pl.read_csv(served_project.folder / "events.csv").filter(clicked=1)
     user, item = clicks.select("user_id", "item_id").row(0)
     assert item not in item_ids(service, "/recommend", user_id=user, n=1000)
     assert item in item_ids(service, "/recommend", user_id=user, n=1000, exclude="none")
@@ -93,6 +82,14 @@ def test_a_request_can_lift_the_exclusion_of_clicked_items(service, trained_proj
         ("/recommend", {"timestamp": "yesterday"}, "timestamp"),
         ("/recommend", {"timestamp": [1]}, "timestamp"),
         ("/recommend", {"context": {"device": ["a"]}}, "context"),
+        ("/recommend", {"timestamp": 4e9}, "timestamp"),
+        ("/recommend", {"user_id": "u" * 1025}, "user_id"),
+        ("/recommend", {"recent_items": ["a"] * 1001}, "recent_items"),
+        ("/recommend", {"filter": {"price": {"from": 1}}}, "filter"),
+        ("/events", {"events": [{"user_id": "u", "item_id": "i", "type": "view"}]}, "events"),
+        ("/events", {"events": [{"user_id": "u", "item_id": "i", "type": "click", "timestamp": 4e9}]}, "events"),
+        ("/items", {"items": [{"item_id": "i", "size": {"a": 1}}]}, "items"),
+        ("/forget", {"user_id": ""}, "user_id"),
         ("/rank", {}, "item_ids"),
         ("/similar_items", {}, "item_id"),
         ("/audience", {"item_id": "a", "n": 0}, "n"),
@@ -124,25 +121,29 @@ def test_the_schema_describes_the_routes(service):
     assert {"/recommend", "/rank", "/recall", "/prerank"} <= service.get("/docs.json").json()["paths"].keys()
 
 
-def test_a_proxied_request_is_refused(service):
-    assert service.post("/recommend", json={}, headers={"Host": "shop.example"}).status_code == 403
+@pytest.mark.parametrize("headers", [{"Host": "shop.example"}, {"Origin": "https://shop.example"}, {"Origin": "null"}])
+def test_a_request_through_a_proxy_or_from_another_sites_page_is_refused(service, headers):
+    assert service.post("/forget", json={"user_id": "u"}, headers=headers).status_code == 403
 
 
-@pytest.mark.usefixtures("service")
-def test_all_stages_share_one_worker_that_listens_only_on_loopback():
-    processes = psutil.Process().children(recursive=True)
-    assert sum("_bentoml_impl.worker.service" in process.cmdline() for process in processes) == 1
-    assert listening_addresses() == {"127.0.0.1"}
+def test_metrics_tell_stages_versions_and_arms(service):
+    ask(service, "/recommend")
+    assert 'recfunnel_stage_seconds_count{arm="champion",stage="prerank",version="1"}' in service.get("/metrics").text
 
 
-def test_service_batch_and_mlflow_agree(service, trained_project, users, tmp_path, monkeypatch):
+def test_all_stages_share_one_worker_that_listens_only_on_loopback(service):
+    assert len(workers_of(service)) == 1
+    assert listening_addresses(service) == {"127.0.0.1"}
+
+
+def test_service_batch_and_mlflow_agree(service, served_project, users, tmp_path, monkeypatch):
     pl.DataFrame({"user_id": users}).write_csv(tmp_path / "users.csv")
-    trained_project.succeed(
+    served_project.succeed(
         "recommend", "--users", tmp_path / "users.csv", "--out", tmp_path / "top.csv", "-n", 10, "--at", AT
     )
     batch = pd.read_csv(tmp_path / "top.csv", dtype={"user_id": str})
 
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{trained_project.folder}/.recfunnel/mlflow/mlflow.db")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{served_project.folder}/.recfunnel/mlflow/mlflow.db")
     monkeypatch.setattr(sys, "path", sys.path.copy())  # MLflow puts the model's own code on it.
     model = mlflow.pyfunc.load_model("models:/recfunnel@champion")
     predicted = model.predict(pd.DataFrame({"user_id": users}), params={"n": 10, "at": AT})
@@ -152,9 +153,9 @@ def test_service_batch_and_mlflow_agree(service, trained_project, users, tmp_pat
 
 
 @pytest.mark.slow
-def test_the_bento_agrees_with_no_registry_and_no_install(service, trained_project, users, tmp_path):
-    tag = recfunnel.status(trained_project.config).bento
-    home = shutil.copytree(trained_project.folder / ".recfunnel/bentoml", tmp_path / "bentoml")
+def test_the_bento_agrees_with_no_registry_and_no_install(service, served_project, users, tmp_path):
+    tag = recfunnel.status(served_project.config).bento
+    home = shutil.copytree(served_project.folder / ".recfunnel/bentoml", tmp_path / "bentoml")
     # An import of anything but the Bento's own copy of the package would find this one, and fail.
     (tmp_path / "trap").mkdir()
     (tmp_path / "trap/recfunnel.py").write_text("raise RuntimeError('imported from outside the Bento')")
@@ -166,7 +167,7 @@ def test_the_bento_agrees_with_no_registry_and_no_install(service, trained_proje
 
     with serving(sys.executable, "-m", "bentoml", "serve", tag, cwd=tmp_path, **settings) as bento:
         assert bento.post("/recommend", json={}).status_code == 401
-        assert listening_addresses() == {"127.0.0.1"}
+        assert listening_addresses(bento) == {"127.0.0.1"}
         bento.headers["Authorization"] = "Bearer sesame"
         assert top_lists(bento, users) == top_lists(service, users)
         assert ask(bento, "/recommend")["model_version"] == 1
