@@ -69,13 +69,17 @@ class UserFactors(nn.Module):
         return self.latent.forward(query.fields) + self._history(query).sum(dim=1)
 
     def _history(self, query: Query) -> Tensor:
+        return self.histories.forward(self.click_bags(query))
+
+    def click_bags(self, query: Query) -> Bags:
+        """[requests, fades, clicks]"""
         items = query.catalog.numbers[query.history.recent_clicks.items, 0][:, None]  # 0 if newer than training
         present = items > 0
         if self.training:
             present &= torch.rand(items.shape).numpy() >= _HISTORY_DROPOUT
         weights = self._fades[:, -items.shape[2] :] * present
         weights /= np.sqrt(np.square(weights).sum(axis=2, keepdims=True) + 1e-12)
-        return self.histories.forward(Bags((items + self._table_starts) * present, weights))
+        return Bags((items + self._table_starts) * present, weights)
 
 
 def with_one(vectors: Tensor) -> Tensor:

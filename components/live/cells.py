@@ -1,6 +1,7 @@
 """Columns that arrive as JSON, typed as those of the user's files are."""
 
 import math
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -34,7 +35,7 @@ def _typed(name: str, value: Given, source: TableSource | None) -> Cell:
         return None
     if source and name in source.lists:
         entries = value.split(source.list_separator) if isinstance(value, str) else _as_list(value)
-        return [text for entry in entries if (text := _text(entry).strip())] or None
+        return [text for entry in entries if (text := unicodedata.normalize("NFC", _text(entry).strip()))] or None
     if source and name in source.numeric:
         return as_number(name, value)
     if source and name in source.categorical:

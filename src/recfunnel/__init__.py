@@ -2,8 +2,9 @@
 
 from recfunnel import telemetry
 from recfunnel.api.answers import load
-from recfunnel.api.data import validate
-from recfunnel.api.releases import promote, rollback, status
+from recfunnel.api.data import init, validate
+from recfunnel.api.releases import gate, promote, rollback, status
+from recfunnel.api.running import refresh
 from recfunnel.api.training import train, tune
 from recfunnel.components.errors import UserError
 from recfunnel.components.request import Ranking, Request
@@ -12,8 +13,11 @@ __all__ = [
     "Ranking",
     "Request",
     "UserError",
+    "gate",
+    "init",
     "load",
     "promote",
+    "refresh",
     "rollback",
     "status",
     "train",

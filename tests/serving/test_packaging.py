@@ -1,6 +1,7 @@
-import re
 import sys
 from importlib import metadata
+
+import grimp
 
 from recfunnel.serving import packaging
 
@@ -8,9 +9,9 @@ COME_WITH_THE_BENTO = {"recfunnel", "bentoml", "pydantic_core", "typing_extensio
 
 
 def test_the_requirements_cover_all_that_the_service_can_import():
-    sources = [path for name in ("components", "serving") for path in (packaging.PACKAGE / name).rglob("*.py")]
-    text = "\n".join(path.read_text() for path in sources)
-    modules = set(re.findall(r"^\s*(?:import|from(?= [\w.]+ import)) (\w+)", text, re.MULTILINE))
+    graph = grimp.build_graph("recfunnel", include_external_packages=True, cache_dir=None)
+    entries = ["recfunnel.serving.service", "recfunnel.serving.batch"]
+    modules = {module.partition(".")[0] for entry in entries for module in graph.find_upstream_modules(entry)}
     outside = modules - sys.stdlib_module_names - COME_WITH_THE_BENTO
     providers = metadata.packages_distributions()
 

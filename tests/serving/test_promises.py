@@ -150,7 +150,7 @@ def test_a_repeated_event_id_counts_once(service, batches):
 def test_an_answer_is_logged_with_its_version_and_arm_unless_it_is_a_dry_run(service, project):
     ask(service, "/recommend", user_id="watched", dry_run=True)
     answer = ask(service, "/recommend", user_id="watched", n=3, context={"device": "mobile", "password": "secret"})
-    query = "SELECT request_id, version, arm, context FROM responses WHERE user_id = 'watched'"
+    query = "SELECT request_id, version, arm, context FROM recfunnel_responses WHERE user_id = 'watched'"
     assert eventually(lambda: logged(project, query)) == [(answer["request_id"], 1, "champion", '{"device":"mobile"}')]
 
 
@@ -178,4 +178,6 @@ def test_a_locked_log_refuses_events_and_still_lets_the_service_answer(service, 
         assert service.post("/events", json={"events": [event]}).status_code == httpx.codes.SERVICE_UNAVAILABLE
         answer = ask(service, "/recommend", user_id="patient")
     assert ask(service, "/events", events=[event])["accepted"] == 1
-    assert eventually(lambda: logged(project, f"SELECT 1 FROM responses WHERE request_id = '{answer['request_id']}'"))
+    assert eventually(
+        lambda: logged(project, f"SELECT 1 FROM recfunnel_responses WHERE request_id = '{answer['request_id']}'")
+    )

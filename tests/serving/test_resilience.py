@@ -178,7 +178,8 @@ def test_split_stages_give_the_same_results_and_one_that_dies_is_done_without(pr
             assert "degraded" not in ask(split, route, **body)
             assert scores(split, route, **body) == scores(whole, route, **body)
 
-        assert len(workers := workers_of(split)) == 4
+        workers = workers_of(split)
+        assert len(workers) == 4
         assert not [each for worker in workers for each in worker.net_connections() if each.laddr.ip != "127.0.0.1"]
         [rank] = [worker for worker in workers if "Rank" in worker.cmdline()]
         rank.kill()

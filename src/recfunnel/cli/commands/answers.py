@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 from recfunnel.api import answers
-from recfunnel.api.opening import DEFAULT_CONFIG, open_project, open_registry
+from recfunnel.api.opening import DEFAULT_CONFIG, open_registry
 from recfunnel.cli.options import At, ConfigPath, ModelVersion, Out
 from recfunnel.components.columns import ITEM, REQUEST, USER
 
 if TYPE_CHECKING:
-    pass
+    import polars as pl
+
+    from recfunnel.components.funnel import Funnel
 
 app = Typer()
 
@@ -31,13 +34,9 @@ def recommend(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Write each user's top items: user_id, item_id, rank, score."""
-    from recfunnel.cli.output import table_writer
-    from recfunnel.components.data.reading import read_table
     from recfunnel.serving import batch
 
-    asked = read_table(users, [USER], open_project(config).config.events.context)
-    with table_writer(out) as write:
-        write(batch.recommend(answers.load(config, version), asked, n, at))
+    _answer(users, [USER], out, config, version, lambda funnel, asked: batch.recommend(funnel, asked, n, at))
 
 
 @app.command()
@@ -49,13 +48,9 @@ def rank(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Score given items: request_id, item_id, score."""
-    from recfunnel.cli.output import table_writer
-    from recfunnel.components.data.reading import read_table
     from recfunnel.serving import batch
 
-    asked = read_table(slates, [REQUEST, USER, ITEM], open_project(config).config.events.context)
-    with table_writer(out) as write:
-        write(batch.rank(answers.load(config, version), asked, at))
+    _answer(slates, [REQUEST, USER, ITEM], out, config, version, lambda funnel, asked: batch.rank(funnel, asked, at))
 
 
 @app.command()
@@ -67,13 +62,9 @@ def similar(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Write the items most like each: item_id, similar_item_id, rank, score."""
-    from recfunnel.cli.output import table_writer
-    from recfunnel.components.data.reading import read_table
     from recfunnel.serving import batch
 
-    asked = read_table(items, [ITEM], ())
-    with table_writer(out) as write:
-        write(batch.similar_items(answers.load(config, version), asked, n))
+    _answer(items, [ITEM], out, config, version, lambda funnel, asked: batch.similar_items(funnel, asked, n))
 
 
 @app.command()
@@ -85,13 +76,9 @@ def audience(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Write the users most likely to want each item: item_id, user_id, rank, score."""
-    from recfunnel.cli.output import table_writer
-    from recfunnel.components.data.reading import read_table
     from recfunnel.serving import batch
 
-    asked = read_table(items, [ITEM], ())
-    with table_writer(out) as write:
-        write(batch.audience(answers.load(config, version), asked, n))
+    _answer(items, [ITEM], out, config, version, lambda funnel, asked: batch.audience(funnel, asked, n))
 
 
 @app.command()
@@ -107,3 +94,22 @@ def serve(
 
     command, environment = serve_command(open_registry(config), host, port, workers, split)
     os.execve(command[0], command, environment)
+
+
+def _answer(
+    questions: Path,
+    required: list[str],
+    out: Path,
+    config: Path,
+    version: int | None,
+    answer: Callable[[Funnel, pl.DataFrame], pl.DataFrame],
+) -> None:
+    from recfunnel.cli.output import table_writer
+    from recfunnel.components.data.reading import read_table
+
+    read_table(questions, required)  # So that a mistake in it costs no wait for the model.
+    with table_writer(out) as write:
+        funnel = answers.load(config, version)
+        snapshot, context = funnel.bundle.snapshot, funnel.bundle.config.events.context
+        known = [snapshot.users.table[USER], snapshot.items.table[ITEM]]
+        write(answer(funnel, read_table(questions, required, context, known)))
