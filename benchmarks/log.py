@@ -13,9 +13,16 @@ import time
 import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from typing import TypeVar
 
+import polars as pl
+
 from benchmarks.common import print_table
+from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
+from recfunnel.components.config import Config
+from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.log.merging import merged
 from recfunnel.components.log.records import Event, Response
 from recfunnel.components.log.store import EventLog
 from recfunnel.components.log.traffic import health, user_totals
@@ -67,10 +74,19 @@ def fill(log: EventLog, count: int) -> list[Stopwatch]:
     return [events, answers]
 
 
-def look(url: str) -> dict[str, str]:
+def look(log: EventLog) -> None:
+    user_totals(log, WINDOW, 0, SPAN, "salt")
+    health(log, "salt")
+
+
+def read_for_training(log: EventLog) -> None:
+    files = Dataset(pl.DataFrame({USER: ["user-0"], ITEM: ["item-0"], TIME: [0.0], CLICKED: [True]}))
+    merged(files, log, Config.model_validate({"events": {"path": "events.csv"}}), log.clock(), None, None)
+
+
+def measure(name: str, read: Callable[[EventLog], None], url: str) -> dict[str, str]:
     with EventLog(url) as log:
-        watch = Stopwatch("user_totals and health, whole log")
-        watch.time(lambda salt: (user_totals(log, WINDOW, 0, SPAN, salt), health(log, salt)), ["salt"])
+        watch = Stopwatch(name).time(read, [log])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return watch.row() | {"peak GB": f"{peak / 1e9:.2f}"}
 
@@ -85,9 +101,10 @@ def main() -> None:
         asked = [[f"user-{n}"] for n in range(0, USERS, 10)]
         watches.append(Stopwatch("user_news, one user").time(lambda ids: log.user_news(ids, 0, None), asked))
         watches.append(Stopwatch("item_news, no change").time(lambda _: log.item_news(0, 0), asked))
-        # A process of its own, so that its peak memory is the look's.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            print_table([*(watch.row() for watch in watches), pool.submit(look, url).result()])
+        reads = {"user_totals and health": look, "merged, for training": read_for_training}
+        # A process for each, so that the peak memory is its own.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+            print_table([*(watch.row() for watch in watches), *pool.map(measure, reads, reads.values(), repeat(url))])
 
 
 if __name__ == "__main__":

@@ -23,8 +23,8 @@ class Dataset:
     them, it also has REQUEST, EVENT_ID and the context columns (text) and POSITION, DWELL and SCORE (Float64).
     These may be null; a row with no REQUEST is a request of its own.
 
-    With rows from the event log it has all of those, and JUDGED (Boolean): whether the row is an impression
-    that would be there clicked or not. Only such rows say anything about a click rate. Without the column, all do.
+    With rows from the event log it has all of those. It may also have JUDGED (Boolean): whether the row is an
+    impression that would be there clicked or not. Only those tell of a click rate. Without the column, all do.
 
     `users` and `items` have one row for each USER or ITEM. Their numeric columns are Float64, their lists
     are List(String), and all others are text. A missing value is null. `unlisted` has the ITEM of each row of

@@ -25,7 +25,8 @@ _RUNS_FOR_A_MEDIAN = 10
 def logged_rows(log: EventLog, read_at: float, window: float, context: Sequence[str]) -> pl.DataFrame | None:
     """A row for each exposure that is known or can be assumed, and for each other click. None if there is no event.
 
-    Positions count from 0. Nothing depends on the wall clock, so an unchanged log gives the same rows.
+    They are in order of slate, then of position, which counts from 0.
+    Nothing depends on the wall clock, so an unchanged log gives the same rows.
     """
     events = read_events(log, tables.events.c.received <= read_at, extra=(EVENT_ID, DWELL))
     if events.is_empty():
@@ -42,22 +43,9 @@ def logged_rows(log: EventLog, read_at: float, window: float, context: Sequence[
         .with_columns(slate="response", clicked=False)
         .collect()
     )
-    rows = _with_responses(pl.concat([touched, skips, other_clicks], how="diagonal"), attribution.responses, context)
-    return rows.sort("time", "slate", POSITION, "event").select(
-        USER,
-        ITEM,
-        pl.col("time").alias(TIME),
-        CLICKED,
-        pl.col("slate").is_in(settled.implode()).fill_null(False).alias(JUDGED),
-        REQUEST,
-        pl.col(POSITION).cast(pl.Float64),
-        DWELL,
-        SCORE,
-        *map(columns.context, context),
-        EVENT_ID,
-        IMPRESSION_ID,
-        pl.coalesce(HAPPENED, "time"),
-    )
+    rows = pl.concat([touched, skips, other_clicks], how="diagonal")
+    rows = rows[rows.select(pl.arg_sort_by("slate", POSITION, "event", nulls_last=True)).to_series()]
+    return _completed(rows, attribution.responses, settled, context)
 
 
 def _touched(attribution: Attribution) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -106,21 +94,34 @@ def _settled(slates: pl.DataFrame, closed_by: float) -> pl.Series:
     return slates.filter(pl.Series(heard), pl.col("time") <= closed_by)["slate"]
 
 
-def _with_responses(rows: pl.DataFrame, responses: pl.DataFrame, context: Sequence[str]) -> pl.DataFrame:
+def _completed(rows: pl.DataFrame, responses: pl.DataFrame, settled: pl.Series, context: Sequence[str]) -> pl.DataFrame:
     """With the time, request id, context and click chance that each row's response had."""
+
+    def of_response(cells: pl.Series) -> pl.Expr:
+        return pl.lit(cells).gather(pl.col("response"))
+
     chances = pl.Series(np.frombuffer(b"".join(responses["chances"].drop_nulls()), np.float32), nan_to_null=True)
     counts = responses["chances"].bin.size() // 4
-    distinct = responses["context"].unique()
-    parsed = [from_json(text) for text in distinct]
-    spelled = {
-        columns.context(name): [None if given.get(name) is None else spell_category(given[name]) for given in parsed]
-        for name in context
-    }
-    contexts = pl.DataFrame({"context": distinct, **spelled}, dict.fromkeys(["context", *spelled], pl.String))
-    known = responses.select("response", "time", REQUEST, "context", start=counts.cum_sum() - counts)
-    rows = rows.join(known.join(contexts, on="context").drop("context"), on="response", how="left")
-    return rows.with_columns(
-        pl.coalesce("time_right", "time").alias("time"),
-        pl.coalesce(f"{REQUEST}_right", REQUEST).alias(REQUEST),
-        chances.gather(rows["start"] + rows[POSITION]).cast(pl.Float64).alias(SCORE),
+    time = pl.coalesce(of_response(responses["time"]), "time")
+    return rows.select(
+        USER,
+        ITEM,
+        time.alias(TIME),
+        CLICKED,
+        pl.col("slate").is_in(settled.implode()).fill_null(False).alias(JUDGED),
+        pl.coalesce(of_response(responses[REQUEST]), REQUEST).alias(REQUEST),
+        pl.col(POSITION).cast(pl.Float64),
+        DWELL,
+        pl.lit(chances).gather(of_response(counts.cum_sum() - counts) + pl.col(POSITION)).cast(pl.Float64).alias(SCORE),
+        *(of_response(_spelled(responses["context"], name)).alias(columns.context(name)) for name in context),
+        EVENT_ID,
+        IMPRESSION_ID,
+        pl.coalesce(HAPPENED, time).alias(HAPPENED),
     )
+
+
+def _spelled(contexts: pl.Series, name: str) -> pl.Series:
+    """One field of each context, as the files would have it."""
+    values = {text: from_json(text).get(name) for text in contexts.unique()}
+    spellings = {text: spell_category(value) for text, value in values.items() if value is not None}
+    return contexts.replace_strict(spellings, default=None, return_dtype=pl.String)

@@ -9,6 +9,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.config.sources import TableSource
 from recfunnel.components.data.dataset import JUDGED, Dataset
 from recfunnel.components.errors import UserError
+from recfunnel.components.features.judging import judged
 from recfunnel.components.log import tables
 from recfunnel.components.log.examples import HAPPENED, IMPRESSION_ID, logged_rows
 from recfunnel.components.log.frames import fetch
@@ -22,8 +23,7 @@ def merged(
 ) -> Dataset:
     """With what the log had received by `read_at`, a reading of its clock, and without the users it has forgotten."""
     window = 60.0 * config.log.attribution_minutes
-    logged = logged_rows(log, read_at, window, config.events.context)
-    events = files.events if logged is None else _combined(files.events, logged, window)
+    events = _combined(files.events, logged_rows(log, read_at, window, config.events.context), window)
     profiles, item_upserts = read_upserts(log, tables.users), read_upserts(log, tables.items)
 
     # Read last, so that a user who was forgotten during the other readings leaves nothing behind.
@@ -50,22 +50,21 @@ def merged(
     )
 
 
-def _combined(filed: pl.DataFrame, logged: pl.DataFrame, window: float) -> pl.DataFrame:
+def _combined(filed: pl.DataFrame, logged: pl.DataFrame | None, window: float) -> pl.DataFrame:
     """Of an event that both have, the file's row is kept, unless only the log's can teach the click model."""
-    has_skips = not filed[CLICKED].all()
+    if logged is None:
+        return filed
+    own = filed.with_columns(pl.Series(JUDGED, judged(filed) & (not filed[CLICKED].all())))
     pairs = twins(filed, logged, window)
-    from_log = logged[JUDGED].gather(pairs["logged"]) & (not has_skips)
-    row = pl.int_range(pl.len(), dtype=pl.UInt32)
-    filed = filed.filter(~row.is_in(pairs["filed"].filter(from_log).implode()))
-    logged = logged.filter(~row.is_in(pairs["logged"].filter(~from_log).implode())).drop(HAPPENED, IMPRESSION_ID)
-    if logged.is_empty():
+    from_log = logged[JUDGED].gather(pairs["logged"]) & ~own[JUDGED].gather(pairs["filed"])
+    if (~from_log).sum() == len(logged):
         return filed
     first_position = 0 if POSITION in filed.columns and filed[POSITION].min() == 0 else 1
-    sources = [
-        filed.with_columns(pl.lit(has_skips).alias(JUDGED)),
-        logged.with_columns(pl.col(POSITION) + first_position),
-    ]
-    return pl.concat(sources, how="diagonal").sort(TIME, maintain_order=True)
+    logged = logged.drop(HAPPENED, IMPRESSION_ID).with_columns(pl.col(POSITION) + first_position)
+    both = pl.concat([own, logged], how="diagonal")
+    doubles = pl.concat([pairs["filed"].filter(from_log), pairs["logged"].filter(~from_log) + len(own)])
+    order = both.select(TIME).with_row_index().sort(TIME, maintain_order=True)["index"]
+    return both[order.filter(~order.is_in(doubles.implode()))]
 
 
 def _forgotten(log: EventLog, named: list[pl.Series]) -> dict[str, float]:

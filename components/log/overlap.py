@@ -20,6 +20,7 @@ def twins(filed: pl.DataFrame, logged: pl.DataFrame, window: float) -> pl.DataFr
     ids = EVENT_ID if EVENT_ID in filed.columns else pl.lit(None, pl.String).alias(EVENT_ID)
     left = filed.select(*_KIND, ids, time=TIME).with_row_index("filed")
     right = logged.select(*_KIND, EVENT_ID, IMPRESSION_ID, time=HAPPENED).with_row_index("logged")
+    right = right.join(left, on=_KIND, how="semi")
     found = pl.DataFrame(schema={"filed": pl.UInt32, "logged": pl.UInt32})
 
     def add(pairs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

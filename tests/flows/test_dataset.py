@@ -258,3 +258,9 @@ def test_a_forgotten_user_is_out_of_the_files_too(site):
         site.log.forget(user)
     with pytest.raises(UserError, match="forgotten"):
         site.read()
+
+
+def test_the_files_own_judgement_of_a_row_stands(site):
+    events = site.files().events.with_columns(clicked=pl.Series([False, True]), judged=pl.Series([True, False]))
+    site.visit("cat", 0, clicked="a")
+    assert with_log(site.project, Dataset(events)).events["judged"].to_list() == [True, False, False]
