@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import ClauseElement, Connection, Double, Table, bindparam, case, exc, inspect, select
+from sqlalchemy import BindParameter, ClauseElement, Connection, Table, bindparam, case, exc, inspect, select
 
 from recfunnel.components.errors import UserError
 from recfunnel.components.log.engines import WAIT_SECONDS, backend_for
@@ -16,7 +16,7 @@ from recfunnel.components.log.tables import FORMAT, head, metadata
 Rows = list[tuple[Any, ...]]
 
 MAX_ROWS = 1000  # In one statement, whose parameters both databases limit.
-_NOW = bindparam("now", type_=Double())
+_NOW: BindParameter[float] = bindparam("now")
 _TICK = head.update().values(clock=case((head.c.clock < _NOW, _NOW), else_=head.c.clock + 1e-6)).returning(head.c.clock)
 
 

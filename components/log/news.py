@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from pydantic_core import from_json
-from sqlalchemy import Double, Text, bindparam, literal_column, null, select, union_all
+from sqlalchemy import BindParameter, bindparam, literal_column, null, select, union_all
 
 from recfunnel.components.log.database import Database
 from recfunnel.components.log.records import ItemNews, Row, UserNews
 from recfunnel.components.log.tables import digest, events, head, items, responses, tombstones, users
 
-_USER, _SINCE = bindparam("user", "", Text()), bindparam("since", 0.0, Double())
+_USER: BindParameter[str] = bindparam("user", "")
+_SINCE: BindParameter[float] = bindparam("since", 0.0)
 _EVENT, _PROFILE, _TOMBSTONE = range(3)
 
 # One statement, so that a user is never seen half forgotten.
