@@ -7,6 +7,7 @@ from recfunnel.components import steps
 from recfunnel.flows import baseline, gate, promotion, pruning, release, tracking
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.registry import Registry
+from recfunnel.flows.report import write_report
 from recfunnel.flows.tasks import step
 from recfunnel.flows.training import read_log
 from recfunnel.flows.validation import check_drift, validate
@@ -36,6 +37,8 @@ def train(registry: Registry, *, accept_data: bool, full: bool) -> Outcome:
                 once(gate.check_offline, registry, training.version, job)
         step(release.build_bento, registry, training.version)
         step(promotion.admit, registry, training.version)
+        if training.run_id:
+            step(write_report, registry, training.version, job)
 
     step(pruning.prune, registry)
     return Outcome.of(registry, training.version, is_new=training.run_id is not None)

@@ -46,17 +46,14 @@ def evaluate(bundle: Bundle, corpus: Corpus) -> Evaluation:
 
 
 def _lists(bundle: Bundle, held: HeldOutLists) -> dict[str, Ints]:
-    settings, history = bundle.config.serving, bundle.snapshot.histories
+    settings = bundle.config.serving
     recall, prerank, funnel = RecallStage(bundle), PreRankStage(bundle), Funnel(bundle)
 
     def recalled(query: Query) -> Candidates:
         return recall.retrieve(query, settings.recall_candidates, settings.exclude)
 
-    clicks = np.bincount(history.items[history.clicked], minlength=len(bundle.catalog)).astype(float)
     systems: dict[str, Callable[[Query], Ints]] = {
-        "popularity": most_popular(bundle, clicks),
-        "recent popularity": most_popular(bundle, log_clicks(bundle.snapshot.trends[-1])),
-        **({"own frequent items": lambda query: own_items(query)[:, :_N]} if settings.exclude == "none" else {}),
+        **baselines(bundle),
         "recall": lambda query: recall.retrieve(query, _N, settings.exclude).best(_N).items,
         "pre-rank": lambda query: prerank.score(query, recalled(query)).best(_N).items,
         "funnel": lambda query: funnel.run(query, _N, settings.exclude).items,
@@ -70,6 +67,16 @@ def _list_figures(bundle: Bundle, held: HeldOutLists, lists: Ints) -> dict[str, 
         f"recall@{_N}": recall_at(hits, held.wanted.counts, _N),
         f"ndcg@{_N}": ndcg_at(hits, held.wanted.counts, _N),
         "coverage": np.count_nonzero(np.unique(lists)) / bundle.catalog.listed.sum(),
+    }
+
+
+def baselines(bundle: Bundle) -> dict[str, Callable[[Query], Ints]]:
+    history, may_repeat = bundle.snapshot.histories, bundle.config.serving.exclude == "none"
+    clicks = np.bincount(history.items[history.clicked], minlength=len(bundle.catalog)).astype(float)
+    return {
+        "popularity": most_popular(bundle, clicks),
+        "recent popularity": most_popular(bundle, log_clicks(bundle.snapshot.trends[-1])),
+        **({"own frequent items": lambda query: own_items(query)[:, :_N]} if may_repeat else {}),
     }
 
 

@@ -28,6 +28,7 @@ STEPS = [
     "check offline",
     "build bento",
     "admit",
+    "write report",
     "prune",
 ]
 
