@@ -3,6 +3,7 @@
 from recfunnel import telemetry
 from recfunnel.api.answers import load
 from recfunnel.api.data import init, validate
+from recfunnel.api.insight import explain, explain_cohort
 from recfunnel.api.releases import gate, promote, rollback, status
 from recfunnel.api.running import refresh
 from recfunnel.api.training import train, tune
@@ -13,6 +14,8 @@ __all__ = [
     "Ranking",
     "Request",
     "UserError",
+    "explain",
+    "explain_cohort",
     "gate",
     "init",
     "load",

@@ -1,0 +1,1 @@
+"""Why an item got its score, and what became of it in the funnel."""
