@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import os
+import re
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
@@ -10,6 +11,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 KEY_VARIABLE = "RECFUNNEL_API_KEY"
 _HEALTH_CHECKS = ("/livez", "/readyz", "/healthz")
+# A browser cannot send the key when it opens a page. These files hold no data, and the page asks for the key.
+_CONSOLE_FILES = re.compile(r"/console(/|/static/\w+\.\w+)?")
 _PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 
@@ -26,7 +29,7 @@ class AccessGuard:
         await (refusal or self.app)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Response | None:
-        if self.key and not self._has_key(Headers(scope=scope)):
+        if self.key and not (self._has_key(Headers(scope=scope)) or _opens_the_console(scope)):
             error = "Send the key as `Authorization: Bearer <key>`."
             return JSONResponse({"error": error}, 401, {"WWW-Authenticate": "Bearer"})
         if not self.key and not _is_local(scope):
@@ -44,6 +47,10 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def _opens_the_console(scope: Scope) -> bool:
+    return scope["method"] == "GET" and bool(_CONSOLE_FILES.fullmatch(scope["path"]))
 
 
 def _is_local(scope: Scope) -> bool:

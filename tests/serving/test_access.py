@@ -9,11 +9,11 @@ from recfunnel.serving.access import AccessGuard
 ELSEWHERE = "192.0.2.7"
 
 
-def status(address="127.0.0.1", path="/recommend", **headers):
+def status(address="127.0.0.1", path="/recommend", method="POST", **headers):
     """In process: the address is only what the guard is told."""
     transport = httpx.ASGITransport(AccessGuard(PlainTextResponse("answered")), client=(address, 50000))
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
-    request = httpx.Request("POST", f"http://localhost:3000{path}", headers=headers)
+    request = httpx.Request(method, f"http://localhost:3000{path}", headers=headers)
     return asyncio.run(transport.handle_async_request(request)).status_code
 
 
@@ -66,3 +66,16 @@ def test_an_empty_key_is_no_key(monkeypatch):
 def test_health_checks_are_open(monkeypatch, key, path):
     monkeypatch.setenv("RECFUNNEL_API_KEY", key)
     assert status(ELSEWHERE, path) == 200
+
+
+@pytest.mark.parametrize("path", ["/console", "/console/", "/console/static/console.js"])
+def test_the_consoles_files_open_without_the_key_but_keep_the_loopback_rule(monkeypatch, path):
+    assert (status(path=path, method="GET"), status(ELSEWHERE, path, "GET")) == (200, 403)
+    monkeypatch.setenv("RECFUNNEL_API_KEY", "sesame")
+    assert (status(ELSEWHERE, path, "GET"), status(ELSEWHERE, path, "POST")) == (200, 401)
+
+
+@pytest.mark.parametrize("path", ["/console/api/users", "/console/static/", "/console/static/a.js/b", "/consoles"])
+def test_the_consoles_data_needs_the_key(monkeypatch, path):
+    monkeypatch.setenv("RECFUNNEL_API_KEY", "sesame")
+    assert status(path=path, method="GET") == 401

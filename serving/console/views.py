@@ -1,0 +1,121 @@
+"""What the console is told. Those that ask a funnel run at the funnel desk."""
+
+import json
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+import polars as pl
+
+from recfunnel.components.arrays import Ints
+from recfunnel.components.bundle import Bundle
+from recfunnel.components.columns import ITEM, context
+from recfunnel.components.errors import UserError
+from recfunnel.components.explanation import labels, single
+from recfunnel.components.explanation.results import Explanation
+from recfunnel.components.features.fields import Category
+from recfunnel.components.funnel import Funnel
+from recfunnel.components.trace import Trace
+from recfunnel.serving.schemas import RecommendBody
+from recfunnel.serving.versions import Assignment, Loaded
+from recfunnel.serving.worker import Worker
+
+View = dict[str, Any]
+
+_DRAWN_USERS = 64
+_OFFERED = 8
+_OFFERED_VALUES = 50
+_DETAILS = 3
+
+
+def explanation(
+    worker: Worker, body: RecommendBody, item_id: str, version: int | None
+) -> tuple[Assignment, Explanation]:
+    loaded = worker.loaded
+    live = {each.version: each for each in _arms(loaded)}
+    if version is not None and version not in live:
+        raise UserError(f"version: {version} is not live. The service has {' and '.join(map(str, live))}.")
+    asked = loaded.assign(body.user_id) if version is None else live[version]
+    if body.user_id and worker.journal.holds(body.user_id) and not worker.journal.is_failing:
+        worker.journal.flush()  # Under exclude = "shown", the answers of a moment ago count.
+    return asked, single.explain(asked.funnel, body.to_request(body.filter), item_id, body.n, body.exclude)
+
+
+def user(worker: Worker, body: RecommendBody) -> View:
+    """The user's profile and clicks, and what each live version would recommend."""
+    loaded, request = worker.loaded, body.to_request(body.filter)
+    champion, own = loaded.champion.funnel, loaded.assign(body.user_id)
+    query = champion.live.query([request], "none", Trace())
+    recent = query.history.recent_clicks
+    clicked = np.flatnonzero(recent.items[0])[::-1]
+    history = zip(_cards(champion, recent.items[0, clicked]), recent.times[0, clicked].tolist(), strict=True)
+
+    def listing(arm: Assignment) -> View:
+        [ranking] = arm.funnel.recommend([request], body.n, body.exclude)
+        cards = _cards(arm.funnel, arm.funnel.bundle.catalog.vocabulary.numbers(ranking.item_ids))
+        items = [card | {"score": score} for card, score in zip(cards, ranking.scores, strict=True)]
+        return {"arm": arm.arm, "version": arm.version, "items": items}
+
+    features = labels.request_features(query)
+    return {
+        "new_user": labels.is_new_user(query),
+        "arm": own.arm if own.experiment else None,
+        "profile": {name: value for name, value in features.items() if name.startswith("user.") and value},
+        "history": [card | {"time": time} for card, time in history],
+        "lists": [listing(arm) for arm in _arms(loaded)],
+    }
+
+
+def some_users(worker: Worker) -> list[str]:
+    """The most active of a random few."""
+    snapshot = worker.loaded.champion.funnel.bundle.snapshot
+    drawn = np.unique(np.random.default_rng().integers(1, len(snapshot.users), _DRAWN_USERS))
+    user_ids = snapshot.users.vocabulary.ids(drawn[np.argsort(-snapshot.histories[drawn].recent_clicks.counts)])
+    forgotten = worker.log.forgotten(user_ids, since=0)
+    return [user_id for user_id in user_ids if user_id and user_id not in forgotten][:_OFFERED]
+
+
+def find_items(bundle: Bundle, text: str) -> list[View]:
+    """The item with that id, and then those whose title has all of the words."""
+    table = bundle.catalog.table
+    column = labels.title_column(table.columns, bundle.config)
+    title = pl.col(column) if column and table.schema[column] == pl.String else pl.lit(None, pl.String)
+    words = pl.coalesce(title, ITEM).str.to_lowercase()
+    has_words = pl.all_horizontal(True, *(words.str.contains(word, literal=True) for word in text.lower().split()[:8]))
+    found = [table.lazy().filter(each).head(_OFFERED) for each in (pl.col(ITEM) == text, has_words)]
+    return pl.concat(found).select(ITEM, title=title).unique(maintain_order=True).head(_OFFERED).collect().to_dicts()
+
+
+def overview(worker: Worker) -> View:
+    schema, links = worker.loaded.champion.funnel.bundle.snapshot.schema, {}
+    with suppress(FileNotFoundError):  # It is there while `recfunnel up` runs.
+        links = json.loads((worker.arguments.folder("service") / "addresses.json").read_bytes())
+    fields = {name: schema.requests.fields[context(name)] for name in schema.context}
+    return {
+        "context": {name: each.names[:_OFFERED_VALUES] for name, each in fields.items() if isinstance(each, Category)},
+        "links": {name: _without_password(links[name]) for name in ("mlflow", "prefect") if name in links},
+    }
+
+
+def _without_password(address: str) -> str:
+    parts = urlsplit(address)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def _arms(loaded: Loaded) -> list[Assignment]:
+    challenger = loaded.lineup.challenger
+    if challenger is None or challenger not in loaded.funnels:
+        return [loaded.champion]
+    return [loaded.champion, Assignment(challenger.version, loaded.funnels[challenger], "challenger")]
+
+
+def _cards(funnel: Funnel, items: Ints) -> list[View]:
+    """Each item's id and title, and its first few features."""
+    catalog, source = funnel.live.catalog, funnel.bundle.config.items
+    names = [*source.categorical, *source.lists, *source.numeric][:_DETAILS] if source else []
+    rows = catalog.rows(items).select(ITEM, *names).rows()
+    return [
+        {"item_id": item_id, "title": title, "details": [cell for cell in cells if cell is not None]}
+        for (item_id, *cells), title in zip(rows, labels.titles(catalog, items), strict=True)
+    ]
