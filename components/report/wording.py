@@ -4,7 +4,7 @@ from math import sqrt
 
 from recfunnel.components.features.schema import ACTIVITY, GAP
 from recfunnel.components.report.contents import Data, Report
-from recfunnel.components.report.figures import LIST_LENGTH, QUALITY_TO_KEEP, Bin, Figures, Segment
+from recfunnel.components.report.figures import LIST_LENGTH, QUALITY_TO_KEEP, Bin, Figures, Segment, trusted
 
 BASELINES = {
     "popularity": "the all-time most popular items",
@@ -109,6 +109,8 @@ def _counts(figures: Figures) -> str:
             now = f"{serving.recall_candidates:,} and {serving.prerank_candidates:,}"
             return f"Recalling {less.recall:,} items and ranking {less.prerank:,}, down from {now}, would keep {goal}."
         return f"Recalling {less.recall:,} items, down from {serving.recall_candidates:,}, would keep {goal}."
+    if len(trusted(figures.tried)) > 1:
+        return "Keep the present candidate counts: smaller ones looked enough, but a full run did not confirm it."
     if len(figures.tried) == 1:
         return "Keep the present candidate counts: there are no smaller ones to try."
     if any(each.kept.high >= QUALITY_TO_KEEP for each in figures.tried[:-1]) or not figures.tried:
