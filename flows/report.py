@@ -93,7 +93,7 @@ def _summarise(report: Report, key: str) -> None:
 
 def _verdict(registry: Registry, version: Version) -> str:
     if version.pruned:
-        return f"Version {version.number} no longer serves, and its files were deleted to save space."
+        return f"Version {version.number} cannot serve any more: its files were deleted to save space."
     return Outcome.of(registry, version, is_new=False).summary
 
 

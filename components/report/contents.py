@@ -27,14 +27,14 @@ class Ruling(BaseModel, frozen=True):
 
 
 class Data(BaseModel, frozen=True):
-    """What validation found in the files."""
+    """What validation found in the files. They may have no times."""
 
     events: int
     clicks: int
     users: int
     items: int
-    start: datetime
-    end: datetime
+    start: datetime | None
+    end: datetime | None
     checks: list[Check]
     notes: list[str]
 

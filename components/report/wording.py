@@ -1,5 +1,6 @@
 """Each section's finding, in one sentence for a reader who is no specialist."""
 
+import re
 from math import sqrt
 
 from recfunnel.components.features.schema import ACTIVITY, GAP
@@ -38,6 +39,11 @@ def findings(report: Report) -> dict[str, str]:
         "Training": _training(report),
         "Data": _data(report.data),
     }
+
+
+def verdict(report: Report) -> str:
+    """Without the statistics in brackets, which the list of decisions has."""
+    return re.sub(r" \([^()]*%[^()]*\)", "", report.verdict)
 
 
 def standing(segment: Segment) -> str:
@@ -107,8 +113,8 @@ def _counts(figures: Figures) -> str:
     if less := figures.suggested:
         if serving.prerank:
             now = f"{serving.recall_candidates:,} and {serving.prerank_candidates:,}"
-            return f"Recalling {less.recall:,} items and ranking {less.prerank:,}, down from {now}, would keep {goal}."
-        return f"Recalling {less.recall:,} items, down from {serving.recall_candidates:,}, would keep {goal}."
+            return f"Recalling {less.recall:,} items and ranking {less.prerank:,}, in place of {now}, would keep {goal}."
+        return f"Recalling {less.recall:,} items, in place of {serving.recall_candidates:,}, would keep {goal}."
     if len(trusted(figures.tried)) > 1:
         return "Keep the present candidate counts: smaller ones looked enough, but a full run did not confirm it."
     if len(figures.tried) == 1:

@@ -32,6 +32,6 @@ def report_of(figures, curves):
         predecessor=None,
         figures=figures,
         curves=curves,
-        data=Data(events=9, clicks=3, users=2, items=4, start=0, end=1, checks=[], notes=[]),
+        data=Data(events=9, clicks=3, users=2, items=4, start=None, end=None, checks=[], notes=[]),
         as_of=0,
     )

@@ -44,6 +44,16 @@ def test_the_page_has_each_finding_and_refers_to_nothing_outside(report):
     assert not re.search(r"<script|url\(|@import|https?:", text)
 
 
+def test_the_verdict_is_plain_and_the_champion_is_drawn_with_its_interval(report):
+    says = "it is not clearly worse than the champion (ndcg@20 -1.0%, from -3.0% to +1.0%, for 90 users)"
+    check = Check(name="champion", passed=True, says=says, figures={"change": -0.01, "low": -0.03, "high": 0.01})
+    update = {"verdict": f"Version 2 is on trial: {says}.", "checks": [check]}
+    text = text_of(report.model_copy(update=update | {"predecessor": Predecessor(version=1, figures=None)}))
+    assert ">Version 2 is on trial: it is not clearly worse than the champion.<" in text
+    assert "<b>-1.0%</b>against version 1, which may be chance" in text
+    assert 'class="band" x1="30.0"' in text
+
+
 def test_users_text_stays_text(report):
     marked = report.model_copy(
         update={
@@ -92,8 +102,8 @@ def test_calibration_is_judged_in_total_and_bin_by_bin(report, predicted, said):
 def test_a_suggestion_comes_with_its_config_lines(report):
     less = Counts(recall=50, prerank=20, kept=Estimate(value=0.998, low=0.993, high=1.003))
     html = page.as_html(report.model_copy(update={"figures": report.figures.model_copy(update={"suggested": less})}))
-    assert "[serving]\nrecall_candidates = 50\nprerank_candidates = 20<" in html
-    assert "down from 100 and 30" in html
+    assert ">recall_candidates = 50\nprerank_candidates = 20<" in html
+    assert "in place of 100 and 30" in html
 
 
 @pytest.mark.parametrize(
