@@ -27,7 +27,9 @@ def as_html(report: Report) -> str:
 def as_markdown(report: Report) -> str:
     findings = [f"- **{title}.** {_escaped(finding)}" for title, finding in wording.findings(report).items()]
     whole = f"For the whole report: `recfunnel report --version {report.version}`"
-    return "\n".join([f"# Version {report.version}", "", _escaped(wording.verdict(report)), "", *findings, "", whole, ""])
+    return "\n".join(
+        [f"# Version {report.version}", "", _escaped(wording.verdict(report)), "", *findings, "", whole, ""]
+    )
 
 
 def _escaped(text: str) -> str:

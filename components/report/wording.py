@@ -113,8 +113,8 @@ def _counts(figures: Figures) -> str:
     if less := figures.suggested:
         if serving.prerank:
             now = f"{serving.recall_candidates:,} and {serving.prerank_candidates:,}"
-            return f"Recalling {less.recall:,} items and ranking {less.prerank:,}, in place of {now}, would keep {goal}."
-        return f"Recalling {less.recall:,} items, in place of {serving.recall_candidates:,}, would keep {goal}."
+            return f"Recalling {less.recall:,} items and ranking {less.prerank:,}, instead of {now}, would keep {goal}."
+        return f"Recalling {less.recall:,} items, instead of {serving.recall_candidates:,}, would keep {goal}."
     if len(trusted(figures.tried)) > 1:
         return "Keep the present candidate counts: smaller ones looked enough, but a full run did not confirm it."
     if len(figures.tried) == 1:

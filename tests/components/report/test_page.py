@@ -103,7 +103,7 @@ def test_a_suggestion_comes_with_its_config_lines(report):
     less = Counts(recall=50, prerank=20, kept=Estimate(value=0.998, low=0.993, high=1.003))
     html = page.as_html(report.model_copy(update={"figures": report.figures.model_copy(update={"suggested": less})}))
     assert ">recall_candidates = 50\nprerank_candidates = 20<" in html
-    assert "in place of 100 and 30" in html
+    assert "instead of 100 and 30" in html
 
 
 @pytest.mark.parametrize(
