@@ -5,6 +5,7 @@ from recfunnel.api.answers import load
 from recfunnel.api.data import init, validate
 from recfunnel.api.insight import explain, explain_cohort
 from recfunnel.api.releases import gate, promote, rollback, status
+from recfunnel.api.report import report
 from recfunnel.api.running import refresh
 from recfunnel.api.training import train, tune
 from recfunnel.components.errors import UserError
@@ -21,6 +22,7 @@ __all__ = [
     "load",
     "promote",
     "refresh",
+    "report",
     "rollback",
     "status",
     "train",

@@ -4,8 +4,8 @@ import logging
 
 import pytest
 
+from recfunnel import report
 from recfunnel.api.opening import open_registry
-from recfunnel.api.report import report
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
 from recfunnel.flows import promotion
