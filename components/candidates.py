@@ -60,12 +60,12 @@ class Candidates:
 
     def best(self, count: int | None = None) -> Self:
         """The `count` highest scores of each row, or all, in order. Of equal scores, the lower number is first."""
-        keys = np.empty(self.items.shape, np.int64)
-        _fill_keys(self.scores.astype(np.float32, copy=False).view(np.int32), self.items.astype(np.int32), keys)
-        if count is None or 2 * count >= self.items.shape[1]:
-            return self.take(keys.argsort(axis=1)[:, :count])
-        columns = keys.argpartition(count, axis=1)[:, :count]
-        return self.take(np.take_along_axis(columns, np.take_along_axis(keys, columns, 1).argsort(axis=1), 1))
+        kept = self if count is None else self.top(count)
+        return kept.take(kept._keys().argsort(axis=1))
+
+    def top(self, count: int) -> Self:
+        """The `best`, in no order, which is quicker."""
+        return self.take(self._keys().argpartition(count, axis=1)[:, :count]) if count < self.items.shape[1] else self
 
     def first(self, count: int) -> Self:
         return type(self)(*(values[:, :count] for values in self._arrays()))
@@ -79,11 +79,11 @@ class Candidates:
         return (self.channels >= Channel.NEW_ITEMS) & (self.items > 0)
 
     def shortlist(self, count: int) -> Self:
-        """The `best`, and those `bypassing` besides."""
+        """The `top`, and those `bypassing` besides."""
         free = self.bypassing()
         if not free.any():
-            return self.best(count)
-        return self.without(free).best(count) + self.without(~free).best(int(free.sum(axis=1).max()))
+            return self.top(count)
+        return self.without(free).top(count) + self.without(~free).top(int(free.sum(axis=1).max()))
 
     def merge(self, other: Self) -> Self:
         """Both. An item that is in both counts as `other`'s."""
@@ -91,6 +91,11 @@ class Candidates:
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(np.hstack, zip(self._arrays(), other._arrays(), strict=True)))
+
+    def _keys(self) -> Ints:
+        keys = np.empty(self.items.shape, np.int64)
+        _fill_keys(np.ascontiguousarray(self.scores, np.float32).view(np.int32), self.items.astype(np.int32), keys)
+        return keys
 
     def _arrays(self) -> list[NDArray[Any]]:
         return [values for values in vars(self).values() if values is not None]

@@ -4,11 +4,33 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CACHE_LINE = 64
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Sums may be reordered; infinities and NaN keep their meaning."""
     compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
     return cast(Function, compile_(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch_row(_context: Any, table: Any, row: Any) -> Any:
+    """In a kernel, starts reading `table[row]` into the cache. A large table's rows take longer to come than to use."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, byte, word = context.make_array(table)(context, builder, arguments[0]), ir.IntType(8), ir.IntType(32)
+        size = builder.extract_value(array.strides, 0)
+        offset = builder.mul(context.cast(builder, arguments[1], row, numba.intp), size)
+        start = builder.gep(builder.bitcast(array.data, byte.as_pointer()), [offset])
+        kind = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        with cgutils.for_range_slice(builder, size.type(0), size, size.type(_CACHE_LINE)) as (line, _):
+            builder.call(prefetch, [builder.gep(start, [line]), word(0), word(3), word(1)])
+
+    return numba.void(table, row), generate

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from recfunnel.components.arrays import Floats, Ints
-from recfunnel.components.kernels import kernel
+from recfunnel.components.kernels import kernel, prefetch_row
+
+_AHEAD = 8
 
 
 def dots(users: Floats, table: Floats, rows: Ints) -> Floats:
@@ -19,6 +21,8 @@ def dots(users: Floats, table: Floats, rows: Ints) -> Floats:
 
 def trainable_dots(users: Tensor, table: Tensor, rows: Ints) -> Tensor:
     """`dots`, with gradients."""
+    if not torch.is_grad_enabled():
+        return torch.from_numpy(dots(users.numpy(force=True), table.contiguous().numpy(force=True), rows))
     inputs = users.contiguous(), table.contiguous(), np.ascontiguousarray(rows, np.int32)
     products: Tensor = _Dots.apply(*inputs)  # type: ignore[no-untyped-call]
     return products
@@ -42,6 +46,7 @@ class _Dots(torch.autograd.Function):
 def _forward(users: Floats, table: Floats, rows: Ints, products: Floats) -> None:
     for request in range(rows.shape[0]):
         for column in range(rows.shape[1]):
+            prefetch_row(table, rows[request, min(column + _AHEAD, rows.shape[1] - 1)])
             row, total = rows[request, column], np.float32(0)
             for k in range(users.shape[1]):
                 total += users[request, k] * table[row, k]

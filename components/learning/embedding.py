@@ -1,6 +1,7 @@
 """Embedding tables whose training cost depends on the batch, and not on the size of the table."""
 
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from torch import Tensor, nn
 
 from recfunnel.components.arrays import Bools, Floats, Ints
 from recfunnel.components.features.fields import Bags
-from recfunnel.components.kernels import kernel
+from recfunnel.components.kernels import kernel, prefetch_row
+
+_AHEAD = 4
 
 LOADING = ContextVar("loading", default=False)
 """True while a model is built only to take stored weights. Drawing a million random rows takes seconds."""
@@ -36,23 +39,24 @@ class Embedding(nn.Module):
     def forward(self, bags: Bags, slot_fields: Ints | None = None) -> Tensor:
         """[..., slots] to [..., width]; or, given the field of each slot, to [..., fields, width]."""
         *shape, slots = bags.numbers.shape
-        groups = np.zeros(slots, np.int64) if slot_fields is None else slot_fields
+        groups = _one_group(slots) if slot_fields is None else slot_fields
         numbers = np.ascontiguousarray(bags.numbers, np.int32).reshape(-1, slots)
         weights = np.multiply(bags.weights, self._slot_scales, dtype=np.float32, order="C").reshape(-1, slots)
-        if torch.is_grad_enabled():
-            sums: Tensor = _Lookup.apply(self.weight, self, numbers, weights, groups)  # type: ignore[no-untyped-call]
-        else:
-            sums = self.look_up(numbers, weights, groups)
-        return sums.view((*shape, *sums.shape[2 if slot_fields is None else 1 :]))
+        shape += [] if slot_fields is None else [slot_fields[-1] + 1]
+        if not torch.is_grad_enabled():
+            return self.look_up(numbers, weights, groups, shape)
+        sums: Tensor = _Lookup.apply(self.weight, self, numbers, weights, groups, shape)  # type: ignore[no-untyped-call]
+        return sums
 
-    def look_up(self, numbers: Ints, weights: Floats, groups: Ints) -> Tensor:
-        table = self.weight.detach().numpy()
+    def look_up(self, numbers: Ints, weights: Floats, groups: Ints, shape: list[int]) -> Tensor:
+        table = self.weight.numpy(force=True)
         sums = np.zeros((len(numbers), groups[-1] + 1, table.shape[1]), np.float32)
         _gather(table, numbers, weights, groups, sums)
-        return torch.from_numpy(sums)
+        return torch.from_numpy(sums.reshape(*shape, table.shape[1]))
 
     def accumulate(self, numbers: Ints, weights: Floats, groups: Ints, gradient: Tensor) -> None:
-        _scatter(self._gradient, self._touched, numbers, weights, groups, gradient.float().contiguous().numpy())
+        slopes = gradient.float().contiguous().numpy().reshape(len(numbers), groups[-1] + 1, gradient.shape[-1])
+        _scatter(self._gradient, self._touched, numbers, weights, groups, slopes)
         self._pending.append(numbers.ravel())
 
     def step(self, rate: float, damping: float, decay: float) -> None:
@@ -62,16 +66,21 @@ class Embedding(nn.Module):
             _adagrad(*state, self._pending.pop(), rate, damping, decay)
 
 
+@cache
+def _one_group(slots: int) -> Ints:
+    return np.zeros(slots, np.int64)
+
+
 class _Lookup(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, _weight: Tensor, table: Embedding, numbers: Ints, weights: Floats, groups: Ints) -> Tensor:
-        ctx.table, ctx.lookup = table, (numbers, weights, groups)
-        return table.look_up(*ctx.lookup)
+    def forward(ctx: Any, _weight: Tensor, table: Embedding, *lookup: Any) -> Tensor:
+        ctx.table, ctx.lookup = table, lookup[:3]
+        return table.look_up(*lookup)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, ...]:
         ctx.table.accumulate(*ctx.lookup, *gradients)
-        return (None,) * 5
+        return (None,) * 6
 
 
 # The kernels index in full, because a view of a row costs more in reference counting than its arithmetic.
@@ -80,6 +89,7 @@ class _Lookup(torch.autograd.Function):
 @kernel
 def _gather(table: Floats, numbers: Ints, weights: Floats, groups: Ints, sums: Floats) -> None:
     for bag in range(numbers.shape[0]):
+        prefetch_row(table, numbers[min(bag + _AHEAD, len(numbers) - 1), 0])  # The id's, which is the one far away.
         for slot in range(numbers.shape[1]):
             row, group, weight = numbers[bag, slot], groups[slot], weights[bag, slot]
             if row:

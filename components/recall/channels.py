@@ -62,7 +62,7 @@ class Recaller:
     def retrieve(self, query: Query, count: int | None = None, exclude: Exclude | None = None) -> Candidates:
         """Distinct candidates, in no order. The config fills in what is not given."""
         exclude = exclude or self.config.serving.exclude
-        found = self.retriever.search(query, count or self.config.serving.recall_candidates, exclude)
+        found = self.retriever.find(query, count or self.config.serving.recall_candidates, exclude)
         for more in self._other_channels(query, exclude):
             found = found.merge(more)
         return found
@@ -85,7 +85,7 @@ class Recaller:
             yield first(items, quotas.i2i, Channel.I2I)
         if quotas.new_items:
             newcomers = replace(retriever, index=self.indexes[Channel.NEW_ITEMS], changed=self.added)
-            yield newcomers.search(query, quotas.new_items, exclude, Channel.NEW_ITEMS)
+            yield newcomers.find(query, quotas.new_items, exclude, Channel.NEW_ITEMS)
         if quotas.buy_again and exclude == "none":
             yield first(sources.own_items(query), quotas.buy_again, Channel.BUY_AGAIN)
 

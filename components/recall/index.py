@@ -14,7 +14,7 @@ from recfunnel.components.candidates import share_found
 from recfunnel.components.selection import Selection
 
 _TOP = 100
-_LEAST_FETCHED = 1000  # From rounded vectors, whose order is right only roughly.
+_LEAST_FETCHED, _LEAST_SHARE = 1000, 0.01  # From rounded vectors, whose order is right only roughly.
 _WANTED_SHARE = 0.98
 _TRAINING_ROWS = 20_000
 
@@ -57,7 +57,9 @@ class Index:
         searcher = faiss.index_factory(width, f"IDMap,{coding}", faiss.METRIC_INNER_PRODUCT)
         rows = _widened(vectors[items], width)
         if not searcher.is_trained:
-            searcher.train(rows[:: len(rows) // _TRAINING_ROWS + 1])
+            # Most closely among the items whose own term is high, which are few and fill most of the top.
+            ranks = np.unique(np.geomspace(1, len(rows), _TRAINING_ROWS).astype(int)) - 1
+            searcher.train(rows[np.argsort(-vectors[items, 0])[ranks]])
         searcher.add_with_ids(rows, items.astype(np.int64))
         return cls(searcher)
 
@@ -66,7 +68,7 @@ class Index:
         if not len(self):
             return np.zeros((len(users), 1), np.int32)
         if self.searcher.sa_code_size() < 4 * self.searcher.d:
-            count = max(count, _LEAST_FETCHED)
+            count = max(count, _LEAST_FETCHED, int(_LEAST_SHARE * (only.count if only else len(self))))
         parameters = None if only is None else _restricted_to(only)
         _, found = self.searcher.search(_widened(users, self.searcher.d), min(count, len(self)), params=parameters)
         return np.maximum(found, 0, dtype=np.int32, casting="unsafe")

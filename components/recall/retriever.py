@@ -44,14 +44,18 @@ class Retriever:
     def score(self, query: Query, items: Ints, channel: Channel = Channel.GIVEN) -> Candidates:
         return Candidates.recalled(items, dots(user_vectors(self.model, query), self.vectors, items), channel)
 
-    def search(self, query: Query, count: int, exclude: Exclude, channel: Channel = Channel.U2I) -> Candidates:
+    def search(self, query: Query, count: int, exclude: Exclude) -> Candidates:
+        """What `find` does, best first."""
+        return self.find(query, count, exclude).best()
+
+    def find(self, query: Query, count: int, exclude: Exclude, channel: Channel = Channel.U2I) -> Candidates:
         """Each request's best `count` items that it may be given, or all of those if they are fewer."""
         users, only = user_vectors(self.model, query), query.only
         wanted = count + query.most_excluded(exclude) + len(self.changed)
         is_narrow = only and only.count <= _NARROW * wanted and channel == Channel.U2I
         items = for_each_row(only.numbers, len(query)) if only and is_narrow else self._nearest(users, wanted, query)
         # Scored again, since an index may round, and FAISS sums in an order that depends on the batch.
-        return Candidates.recalled(query.allowed(items, exclude), dots(users, self.vectors, items), channel).best(count)
+        return Candidates.recalled(query.allowed(items, exclude), dots(users, self.vectors, items), channel).top(count)
 
     def _nearest(self, users: Floats, count: int, query: Query) -> Ints:
         items = self.index.search(users, count, query.only)

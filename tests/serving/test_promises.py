@@ -178,6 +178,5 @@ def test_a_locked_log_refuses_events_and_still_lets_the_service_answer(service, 
         assert service.post("/events", json={"events": [event]}).status_code == httpx.codes.SERVICE_UNAVAILABLE
         answer = ask(service, "/recommend", user_id="patient")
     assert ask(service, "/events", events=[event])["accepted"] == 1
-    assert eventually(
-        lambda: logged(project, f"SELECT 1 FROM recfunnel_responses WHERE request_id = '{answer['request_id']}'")
-    )
+    query = "SELECT request_id FROM recfunnel_responses WHERE user_id = 'patient'"
+    assert eventually(lambda: logged(project, query)) == [(answer["request_id"],)]
