@@ -49,7 +49,8 @@ def serve_command(
         *(f"--arg={name}={value}" for name, value in arguments.items() if value),
     ]
     return command, os.environ | {
-        "BENTOML_HOME": str(project.bentoml_home),
+        # A home of its own, as BentoML keeps metrics there and wipes them when another service starts.
+        "BENTOML_HOME": str(project.folder("service") / f"port-{port}"),
         "MLFLOW_TRACKING_URI": mlflow_store.tracking_uri(project),
         "RECFUNNEL_LOG_URL": project.log_url,
     }
