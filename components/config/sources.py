@@ -48,7 +48,7 @@ class EventsSource(FileSource):
     item: str = "item_id"
     time: str | Literal[False] = "timestamp"
     time_format: str | None = None
-    time_zone: str = "UTC"
+    timezone: str = "UTC"
     label: str | None = None
     clicks: ClicksSource | None = None
     shown: str | None = None
@@ -61,7 +61,7 @@ class EventsSource(FileSource):
     disliked: str | None = None
     context: tuple[str, ...] = ()
 
-    @field_validator("time_zone")
+    @field_validator("timezone")
     @classmethod
     def _know_the_zone(cls, name: str) -> str:
         if name != "UTC" and name not in available_timezones():

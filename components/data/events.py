@@ -2,16 +2,17 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
 from recfunnel.components.columns import TIME
 from recfunnel.components.config import Config
-from recfunnel.components.config.sources import ClicksSource, EventsSource
+from recfunnel.components.config.sources import EventsSource
 from recfunnel.components.data import metarank
 from recfunnel.components.data.clicks import merge_clicks, unfold_slates
 from recfunnel.components.data.conditions import evaluate, is_condition, keep_rows, names_event_types
-from recfunnel.components.data.reading import describe_absence, stacked
+from recfunnel.components.data.reading import describe_absence, read_files, stacked
 from recfunnel.components.data.schema import FILE_ORDER, event_columns
 from recfunnel.components.data.source import Source
 from recfunnel.components.errors import UserError
@@ -22,18 +23,19 @@ _CLOCK_SKEW_SECONDS = 300
 _PERSONALIZE_SHOWN = "IMPRESSION"
 
 
-def read_events(config: Config, events: Source, clicks: Source | None) -> Source:
+def read_events(config: Config, events: Source, click_files: list[pl.DataFrame]) -> Source:
     settings = _with_implied_roles(config.events, events.text)
     if events.text.schema.get(settings.item) == pl.List:
         events = replace(events, text=events.text.explode(settings.item, empty_as_null=True))
     events = _sifted(events, settings.where, settings)
-    clicks_are_rows = clicks is not None
+    clicks_are_rows = settings.clicks is not None
     for condition in filter(None, (settings.label, settings.disliked)):
         if condition not in events.header and is_condition(condition):
-            met = evaluate(condition, events, settings.time_format, settings.time_zone)
+            met = evaluate(condition, events, settings.time_format, settings.timezone)
             events = replace(events, text=events.text.with_columns(met.cast(pl.String).alias(condition)))
             clicks_are_rows |= condition == settings.label and names_event_types(condition)
-    if clicks and settings.clicks:
+    if settings.clicks:
+        clicks = Source("clicks", settings.clicks.path, stacked(click_files))
         events = _with_clicks(events, _sifted(clicks, settings.clicks.where, settings), settings)
         settings = settings.model_copy(update={"label": clicks.pattern})
     if not settings.time:
@@ -68,14 +70,19 @@ def _with_implied_roles(settings: EventsSource, text: pl.DataFrame) -> EventsSou
     return settings.model_copy(update={key: name for key, name in implied.items() if getattr(settings, key) is None})
 
 
-def click_names(settings: EventsSource, clicks: ClicksSource) -> dict[str, str]:
-    """For each column that the clicks' file may share with the events, its name there and its name in these."""
-    names = {role: getattr(settings, role) for role in ("user", "item", "time", "request", "event_id", "dwell")}
-    return {getattr(clicks, role, None) or name: name for role, name in names.items() if name}
+def read_clicks(root: Path, settings: EventsSource) -> list[pl.DataFrame]:
+    """The files of the clicks, if there are any, with their columns named as in the events."""
+    if not (clicks := settings.clicks):
+        return []
+    shared = {role: getattr(settings, role) for role in ("user", "item", "time", "request", "event_id", "dwell")}
+    names = {getattr(clicks, role, None) or name: name for role, name in shared.items() if name}
+    displaced = set(names.values()) - set(names)
+    files = read_files(root, clicks, "events", names)
+    return [file.drop(displaced, strict=False).rename(names, strict=False) for file in files]
 
 
 def _sifted(rows: Source, where: str | None, settings: EventsSource) -> Source:
-    rows = keep_rows(rows, where, settings.time_format, settings.time_zone)
+    rows = keep_rows(rows, where, settings.time_format, settings.timezone)
     # With no time, the same row again is another event.
     return rows.without_repeats() if settings.time else rows
 

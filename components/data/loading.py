@@ -1,7 +1,7 @@
 """From the config to the clean tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +13,7 @@ from recfunnel.components.config.sources import TableSource
 from recfunnel.components.data.conditions import keep_rows
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.data.delimited import split_type
-from recfunnel.components.data.events import click_names, read_events
+from recfunnel.components.data.events import read_clicks, read_events
 from recfunnel.components.data.ids import without_decimals
 from recfunnel.components.data.reading import FILE, describe_absence, read_files, stacked
 from recfunnel.components.data.schema import Column, event_columns, table_columns
@@ -43,34 +43,15 @@ class Sources:
     @classmethod
     def read(cls, config: Config, root: Path) -> Self:
         settings = config.events
-        files = {"events": read_files(root, settings, "events", _given(event_columns(settings)))}
-        patterns = {"events": settings.path}
-        if settings.clicks:
-            names = click_names(settings, settings.clicks)
-            found = read_files(root, settings.clicks, "events", names)
-            files["clicks"] = [
-                file.drop(set(names.values()) - set(names), strict=False).rename(names, strict=False) for file in found
-            ]
-            patterns["clicks"] = settings.clicks.path
-
-        tables: dict[str, tuple[TableSource, list[Column]]] = {}
-        notes = []
-        for name, table, logged, key in (
-            ("users", config.users, settings.user, USER),
-            ("items", config.items, settings.item, ITEM),
-        ):
-            ids = [(file, logged) for log in ("events", "clicks") for file in files.get(log, ())]
-            if table:
-                columns = table_columns(table, logged, key)
-                tables[name], patterns[name] = (table, columns), table.path
-                files[name] = read_files(root, table, name, _given(columns))
-                ids += [(file, columns[0].given) for file in files[name]]
-            notes += _mend_ids(ids)
-
-        text = {name: Source(name, patterns[name], stacked(files.pop(name))) for name in patterns}
-        events = read_events(config, replace(text.pop("events"), notes=tuple(notes)), text.get("clicks"))
-        typed = {name: _read_table(text[name], *table, events) for name, table in tables.items()}
-        return cls(events, typed.get("users"), typed.get("items"))
+        log = read_files(root, settings, "events", _given(event_columns(settings)))
+        clicks = read_clicks(root, settings)
+        users = config.users and _Table.read("users", root, config.users, settings.user, USER)
+        items = config.items and _Table.read("items", root, config.items, settings.item, ITEM)
+        notes: list[str] = []
+        for logged, table in ((settings.user, users), (settings.item, items)):
+            notes += _mend_ids([(file, logged) for file in log + clicks] + (table.id_columns() if table else []))
+        events = read_events(config, Source("events", settings.path, stacked(log), notes=tuple(notes)), clicks)
+        return cls(events, users.source(events) if users else None, items.source(events) if items else None)
 
     def all(self) -> list[Source]:
         return [source for source in (self.events, self.users, self.items) if source is not None]
@@ -84,6 +65,34 @@ class Sources:
             _with_display_columns(self.users) if self.users else None,
             _with_display_columns(self.items) if self.items else None,
         )
+
+
+@dataclass(frozen=True)
+class _Table:
+    """The files of the users or of the items, as text."""
+
+    name: str
+    settings: TableSource
+    columns: Sequence[Column]
+    files: Sequence[pl.DataFrame]
+
+    @classmethod
+    def read(cls, name: str, root: Path, settings: TableSource, key_in_events: str, key: str) -> Self:
+        columns = table_columns(settings, key_in_events, key)
+        return cls(name, settings, columns, read_files(root, settings, name, _given(columns)))
+
+    def id_columns(self) -> list[tuple[pl.DataFrame, str]]:
+        return [(file, self.columns[0].given) for file in self.files]
+
+    def source(self, events: Source) -> Source:
+        table = Source(self.name, self.settings.path, stacked(self.files))
+        table = keep_rows(table, self.settings.where).without_repeats().typed_as(self.columns)
+        key = self.columns[0]
+        if key.name not in table.typed.columns or key.name not in events.typed.columns:
+            return table
+        ids = table.typed[key.name]
+        is_footer = ids.str.contains(_FOOTER) & table.text[FILE].is_last_distinct()
+        return table.leave_out(is_footer & ~events.holds(ids), "of totals", key) if is_footer.any() else table
 
 
 def _given(columns: Sequence[Column]) -> set[str]:
@@ -101,18 +110,6 @@ def _mend_ids(places: Sequence[tuple[pl.DataFrame, str]]) -> list[str]:
             )
             file.replace_column(file.get_column_index(name), ids)
     return notes
-
-
-def _read_table(table: Source, settings: TableSource, columns: Sequence[Column], events: Source) -> Source:
-    table = keep_rows(table, settings.where).without_repeats().typed_as(columns)
-    key = columns[0]
-    if key.name not in table.typed.columns or key.name not in events.typed.columns:
-        return table
-    ids = table.typed[key.name]
-    is_footer = ids.str.contains(_FOOTER) & (table.text[FILE] != table.text[FILE].shift(-1)).fill_null(True)
-    if is_footer.any():
-        table = table.leave_out(is_footer & ~events.holds(ids), "at the foot of the table", key)
-    return table
 
 
 def _with_display_columns(source: Source) -> pl.DataFrame:

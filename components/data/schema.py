@@ -67,7 +67,7 @@ def _lists(separator: str) -> Kind:
 
 def event_columns(source: EventsSource) -> list[Column]:
     time = Kind(
-        partial(parse_times, time_format=source.time_format, zone=source.time_zone),
+        partial(parse_times, time_format=source.time_format, zone=source.timezone),
         accepts=f"a time ({source.time_format or 'an epoch number, ISO 8601, or as time_format says'})",
     )
     roles = [

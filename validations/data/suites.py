@@ -121,7 +121,7 @@ def _future_is_rare(events: Source) -> Suite:
         column,
         gxe.ExpectColumnMaxToBeBetween(column="future", max_value=MAX_FUTURE_SHARE * (count + events.typed.height)),
         f"'{column.given}' is in the future in {{count}} rows, over {MAX_FUTURE_SHARE:.0%} of the log",
-        "Check its unit and zone: a time with no zone is read in time_zone, by default UTC.",
+        "Check its unit and zone: a time with no zone is read in timezone, by default UTC.",
         examples,
     )
     return Suite(events, pl.DataFrame({"future": [count]}), [rule])

@@ -85,7 +85,7 @@ def _choose_time(log: Source, events: Section, hints: Hints) -> None:
         )
     has_no_zone = cells.head(1).str.contains(r"(?i):\d\d([.,]\d+)?( ?[AP]M)?$").any()
     is_zoned = cells.head(1).str.contains(r":.*[+-]\d\d:\d\d$").any()
-    events.set("time", names.plain(name), "read as UTC, or else set time_zone" if has_no_zone and not is_zoned else "")
+    events.set("time", names.plain(name), "read as UTC, or else set timezone" if has_no_zone and not is_zoned else "")
     if hints.time_format:
         events.set("time_format", hints.time_format)
 
