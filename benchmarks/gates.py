@@ -2,8 +2,9 @@
 
     python -m benchmarks.gates [--runs 2000]
 
-Each run is one experiment with the default settings, and each look is a call of the product's `judge`. About 40,000
-users with log-normal activity are shown 20 items a visit, and click on 5% of them at rates of their own.
+Each run is one experiment with the default settings, and each look is a call of the product's `judge`. A run draws
+58,000 people from the case's population, of whom about 40,000 come. Their activity is log-normal. They are shown 20
+items a visit, and click on 5% of them at rates of their own.
 """
 
 import argparse
@@ -19,7 +20,8 @@ from recfunnel.validations.live.rules import Evidence, Look, judge
 from recfunnel.validations.live.statistics import Totals
 
 LOOKS, LOOKS_A_DAY = 42, 3
-PEOPLE, VISITS_EACH, ACTIVITY_SIGMA = 56_000, 3, 1.2
+POPULATION, PEOPLE = 200_000, 58_000
+VISITS_EACH, ACTIVITY_SIGMA = 3, 1.2
 SHOWN, CLICK_RATE, RATE_SIGMA = 20, 0.05, 0.6
 BOT_VISITS = 50  # Between two looks.
 SETTINGS = GateSettings()
@@ -36,6 +38,10 @@ class Case:
     late: float = 0.0
     window: bool = True
 
+    def enrolment(self, periods):
+        ramping = self.ramp & (periods < SETTINGS.ramp_hours * LOOKS_A_DAY / 24)
+        return np.where(ramping, SETTINGS.first_enrolment, 1.0)[()]
+
 
 CASES = {
     "A/A": Case(),
@@ -50,65 +56,64 @@ CASES = {
 }
 
 
-class Arm:
-    """Its people, and the running totals of those who have come, in their order of arrival."""
+class Population:
+    """What each person has done by each look, in either arm. They are in order of their first visit."""
 
-    def __init__(self, people: int, bots: int, rng: np.random.Generator) -> None:
-        self.rng = rng
-        activity = VISITS_EACH * rng.lognormal(-(ACTIVITY_SIGMA**2) / 2, ACTIVITY_SIGMA, people)
-        self.rates = (CLICK_RATE * rng.lognormal(-(RATE_SIGMA**2) / 2, RATE_SIGMA, people)).clip(max=0.6)
-        activity[:bots], self.rates[:bots] = BOT_VISITS * LOOKS, rng.choice([0, 0.6], bots)
+    def __init__(self, case: Case, rng: np.random.Generator) -> None:
+        activity = VISITS_EACH * rng.lognormal(-(ACTIVITY_SIGMA**2) / 2, ACTIVITY_SIGMA, POPULATION)
+        rates = (CLICK_RATE * rng.lognormal(-(RATE_SIGMA**2) / 2, RATE_SIGMA, POPULATION)).clip(max=0.6)
+        bots = round(case.bots * POPULATION / PEOPLE)
+        activity[:bots], rates[:bots] = BOT_VISITS * LOOKS, np.resize([0, 0.6], bots)
         earlier = SHOWN * rng.poisson(activity)
-        self.earlier = np.array([rng.binomial(earlier, self.rates), earlier])
-        visitors = rng.permutation(np.repeat(np.arange(people), rng.poisson(activity)))
-        self.visits = iter(np.split(visitors, np.cumsum(rng.multinomial(len(visitors), [1 / LOOKS] * LOOKS))))
-        self.tickets = rng.random(people)
-        self.places, self.counts, self.users = np.full(people, -1), np.zeros((4, people)), 0
 
-    def visit(self, enrolment: float, factor: float) -> tuple[np.ndarray, np.ndarray]:
-        """Add the impressions up to the next look, and return the places and counts of their clicks."""
-        visitors = next(self.visits)
-        visitors = visitors[self.tickets[visitors] < enrolment]
-        new = np.unique(visitors[self.places[visitors] < 0])
-        self.places[new] = np.arange(self.users, self.users + len(new))
-        self.counts[2:, self.places[new]] = self.earlier[:, new]
-        self.users += len(new)
-        np.add.at(self.counts[1], self.places[visitors], float(SHOWN))
-        return self.places[visitors], self.rng.binomial(SHOWN, self.rates[visitors] * factor)
+        people = np.repeat(np.arange(POPULATION), rng.poisson(activity))
+        periods = rng.integers(LOOKS, size=len(people))
+        enrolled = (rng.random(POPULATION) < case.enrolment(0))[people] | (case.enrolment(periods) == 1)
+        people, periods = people[enrolled], periods[enrolled]
+        first = np.full(POPULATION, LOOKS)
+        np.minimum.at(first, people, periods)
+        order = np.argsort(first, kind="stable")
 
-    def click(self, places: np.ndarray, clicks: np.ndarray) -> None:
-        np.add.at(self.counts[0], places, clicks.astype(float))
+        def running(counts: np.ndarray) -> np.ndarray:
+            table = np.zeros((LOOKS, POPULATION), np.uint16)
+            np.add.at(table, (periods, np.argsort(order)[people]), counts.astype(np.uint16))
+            return table.cumsum(axis=0, dtype=np.uint16)
 
-    def totals(self) -> Totals:
-        return Totals(*self.counts[:, : self.users])
+        # The worse arm gets a share of the better one's clicks, so that the population's lift is the case's.
+        best = max(1, 1 + case.lift)
+        clicks = rng.binomial(SHOWN, rates[people] * best * (1 + case.drift * periods / LOOKS))
+        champion, challenger = (rng.binomial(clicks, factor / best) for factor in (1, 1 + case.lift))
+        self.clicks = [running(champion), running(challenger)]
+        if not case.window:
+            self.clicks[1] -= np.diff(running(rng.binomial(challenger, case.late)), axis=0, prepend=np.uint16(0))
+        self.visits, self.first = running(np.ones(len(people))), first[order]
+        self.earlier = np.array([rng.binomial(earlier, rates), earlier], float)[:, order]
+
+    def arm(self, number: int, size: int, rng: np.random.Generator) -> Iterator[Totals]:
+        """The totals, look by look, of people drawn at random."""
+        people = np.sort(rng.integers(POPULATION, size=size))
+        earlier, arrived = self.earlier.take(people, axis=1), self.first[people].searchsorted(range(LOOKS), "right")
+        for clicks, visits, count in zip(self.clicks[number], self.visits, arrived, strict=True):
+            users = people[:count]
+            yield Totals(clicks.take(users).astype(float), visits.take(users) * float(SHOWN), *earlier[:, :count])
 
 
-def looks(case: Case, rng: np.random.Generator) -> Iterator[Look]:
-    """With late clicks and a `window`, a look leaves out the last period, whose clicks are not all in."""
-    people, bots = rng.binomial(PEOPLE, 0.5), rng.binomial(case.bots, 0.5)
-    champion, challenger = Arm(people, bots, rng), Arm(PEOPLE - people, case.bots - bots, rng)
-    enrolment, lag = SETTINGS.first_enrolment if case.ramp else 1.0, bool(case.late and case.window)
-    for period in range(1, LOOKS + 1 - lag):
-        factor = 1 + case.drift * period / LOOKS
-        champion.click(*champion.visit(enrolment, factor))
-        places, clicks = challenger.visit(enrolment, factor * (1 + case.lift))
-        missing = rng.binomial(clicks, case.late) if case.late and not case.window else np.zeros_like(clicks)
-        challenger.click(places, clicks - missing)
-        days = (period + lag) / LOOKS_A_DAY
-        look = judge(
-            Evidence(champion.totals(), challenger.totals(), days, enrolment, champion_age_days=days), SETTINGS
-        )
-        yield look
-        challenger.click(places, missing)
-        enrolment = look.enrolment
+def looks(case: Case, population: Population, rng: np.random.Generator) -> Iterator[Look]:
+    """With late clicks, the attribution window leaves out the last period, whose clicks are not all in."""
+    size, lag = rng.binomial(PEOPLE, 0.5), bool(case.late and case.window)
+    arms = zip(population.arm(0, size, rng), population.arm(1, PEOPLE - size, rng), strict=True)
+    for period, (champion, challenger) in enumerate(arms):
+        days = (period + 1 + lag) / LOOKS_A_DAY
+        yield judge(Evidence(champion, challenger, days, case.enrolment(period), champion_age_days=days), SETTINGS)
 
 
 def measure(case: Case, runs: int, seed: int = 0) -> dict[str, float]:
     """Shares of the runs. "won" leaves out an equal challenger's promotion over a stale champion."""
-    outcomes = []
-    for run in range(runs):
+    rng = np.random.default_rng(seed)
+    population, outcomes = Population(case, rng), []
+    for _ in range(runs):
         z_test = 0
-        for look in looks(case, np.random.default_rng([seed, run])):
+        for look in looks(case, population, rng):
             z_test = z_test or _z_test_by_impression(look)
             if look.ending:
                 break

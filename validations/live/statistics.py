@@ -25,10 +25,11 @@ class Totals:
 
     def capped(self, cap: float) -> Floats:
         """[4, users]. No user weighs more than `cap` impressions, so that a bot cannot decide."""
-        now, before = (cap / np.maximum(shown, cap) for shown in (self.impressions, self.earlier_impressions))
-        return np.array(
-            [self.clicks * now, self.impressions * now, self.earlier_clicks * before, self.earlier_impressions * before]
-        )
+        counts = np.array([self.clicks, self.impressions, self.earlier_clicks, self.earlier_impressions], float)
+        for pair in (counts[:2], counts[2:]):
+            heavy = np.flatnonzero(pair[1] > cap)
+            pair[:, heavy] *= cap / pair[1, heavy]
+        return counts
 
 
 @dataclass(frozen=True)
