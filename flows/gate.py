@@ -55,10 +55,9 @@ def check_release(registry: Registry, version: Version) -> list[Finding]:
 
     try:
         funnel = Funnel.load(registry.original_folder(version))
-    except UserError as error:
-        found = [Finding(name="files", passed=False, says=str(error).rstrip("."))]
-    else:
         found = release.check(funnel, lambda users: _packaged_scores(registry, version, users, release.N), settings)
+    except Exception as error:  # Whatever it is, the version cannot serve. It may pass, so it is tried again.
+        found, limits = [Finding(name="answers", passed=False, says=f"it cannot answer: {error!r:.300}")], []
     registry.tag(version, RELEASE_TAG, Checked(findings=found, limits=limits).model_dump_json())
     return found
 

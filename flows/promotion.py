@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 
-from recfunnel.components import manifest
 from recfunnel.components.config import Config
 from recfunnel.components.config.recipe import recipe_of, with_recipe
-from recfunnel.components.errors import UserError
 from recfunnel.flows import gate, live
 from recfunnel.flows.decisions import Decider, Decision, Verdict, blocked_recipes
 from recfunnel.flows.registry import Registry, Version
 from recfunnel.flows.standing import Trial, Turn, turn
+from recfunnel.flows.succession import crown, dropped, end_experiment
 from recfunnel.serving.lineup import CHAMPION
 from recfunnel.validations import findings
 from recfunnel.validations.findings import Finding
@@ -22,8 +21,10 @@ def admit(registry: Registry, version: Version, at: float | None = None) -> list
         never_passed = all(each.decision == "rejected" and each.by != "queue" for each in version.decisions)
         if never_passed and version.number != standing.waiting:
             if not (rejection := _rejection(registry, version)):
-                taken.commit(*_dropped(standing.waiting, f"version {version.number} is newer"), waiting=version.number)
-            elif not version.decided:
+                taken.commit(
+                    *dropped(standing.waiting, f"version {version.number} took its place"), waiting=version.number
+                )
+            elif rejection.reason not in [each.reason for each in version.decisions[-1:]]:
                 taken.commit(rejection)
         _advance(taken, at)
         return taken.decisions
@@ -42,46 +43,10 @@ def look(registry: Registry, at: float | None = None, *, guardrails_only: bool =
                     reason=seen.reason,
                     figures=seen.figures(),
                 )
-                _end_experiment(taken, decision)
+                end_experiment(taken, decision)
             elif seen and seen.enrolment != trial.enrolment:
                 taken.commit(trial=trial.model_copy(update={"enrolment": seen.enrolment}))
         _advance(taken, at)
-        return taken.decisions
-
-
-def promote(registry: Registry, number: int) -> list[Decision]:
-    """By hand, whatever the gates said. It also resumes automatic promotion."""
-    with turn(registry) as taken:
-        if number != taken.standing.champion:
-            manifest.verify(registry.bundle_folder(registry.get(number)))
-            _crown(taken, Decision(version=number, decision="promoted", by="hand", reason="by hand"))
-        elif taken.standing.paused:
-            taken.commit(paused=None)
-        return taken.decisions
-
-
-def roll_back(registry: Registry, *, challenger_only: bool = False) -> list[Decision]:
-    """By hand. With no earlier champion to restore, it is the challenger that goes."""
-    with turn(registry) as taken:
-        champion, challenger, target = registry.get(), taken.standing.challenger, registry.rollback_target()
-        if challenger and (challenger_only or not target):
-            _end_experiment(taken, Decision(version=challenger, decision="rolled_back", by="hand", reason="by hand"))
-        elif challenger_only:
-            raise UserError("There is no challenger to roll back.")
-        elif not target:
-            raise UserError(f"There is no champion before version {champion.number} to roll back to.")
-        else:
-            manifest.verify(registry.bundle_folder(registry.get(target)))
-            reason = f"by hand; version {target} is champion again"
-            decision = Decision(version=champion.number, decision="rolled_back", by="hand", reason=reason)
-            taken.commit(
-                _blocking(registry, decision, target),
-                *_interrupted(challenger if challenger != target else None, "its champion was rolled back"),
-                champion=target,
-                challenger=None,
-                trial=Trial(),
-                paused=f"version {champion.number} was rolled back by hand",
-            )
         return taken.decisions
 
 
@@ -93,7 +58,7 @@ def scheduled_config(registry: Registry) -> Config:
     return config
 
 
-def has_had_its_chance(registry: Registry, recipe: str) -> bool:
+def has_had_its_chance(registry: Registry, recipe: str | None) -> bool:
     """Whether the recipe has been before the gates, and is not the champion's."""
     champion = registry.aliased(CHAMPION)
     history = [each for version in registry.versions() if version.recipe == recipe for each in version.decisions]
@@ -116,12 +81,12 @@ def _advance(taken: Turn, at: float | None) -> None:
         return Decision(version=version.number, decision=decision, by="offline gate", reason=reason, figures=figures)
 
     if not standing.champion:
-        _crown(taken, passed("promoted", "it passed its checks, and there was no champion"))
+        crown(taken, passed("promoted", "it passed its checks, and there was no champion"))
         return
     settings, routine = registry.project.config.gates, version.recipe == registry.get().recipe
     offline = f"offline, {found[-1].says}"
     if shortage := live.shortage(registry.project, routine, at):
-        _crown(taken, passed("promoted", f"{offline}, and that decides, as {shortage}"))
+        crown(taken, passed("promoted", f"{offline}, and that decides, as {shortage}"))
         return
     road = f"a {settings.harm_check_hours:g}-hour harm check" if routine else "a live experiment"
     enrolment = 1.0 if routine else settings.first_enrolment
@@ -145,48 +110,6 @@ def _rejection(registry: Registry, version: Version) -> Decision | None:
         if faults := findings.faults(found := check(registry, version)):
             return rejected(by, "; ".join(faults), findings.figures(found))
     blocked = blocked_recipes(registry.decisions(), {each.number: each.recipe for each in registry.versions()})
-    if loser := blocked.get(version.recipe):
+    if (loser := blocked.get(version.recipe)) and has_had_its_chance(registry, version.recipe):
         return rejected("offline gate", f"it has the settings of version {loser}, which was rolled back", {})
     return None
-
-
-def _end_experiment(taken: Turn, decision: Decision) -> None:
-    if decision.decision == "promoted":
-        _crown(taken, decision)
-    else:
-        taken.commit(_blocking(taken.registry, decision, taken.standing.champion), challenger=None, trial=Trial())
-
-
-def _crown(taken: Turn, decision: Decision) -> None:
-    registry, standing, winner = taken.registry, taken.standing, decision.version
-    waiting = standing.waiting if standing.waiting != winner else None
-    outdone = None
-    if waiting and standing.champion:
-        old, new, theirs = (registry.get(number).recipe for number in (standing.champion, winner, waiting))
-        outdone = waiting if waiting < winner or theirs == old != new else None
-    taken.commit(
-        *_interrupted(standing.challenger if standing.challenger != winner else None, f"version {winner} was promoted"),
-        *_dropped(outdone, f"version {winner} was promoted while it waited"),
-        decision,
-        champion=winner,
-        challenger=None,
-        waiting=None if outdone else waiting,
-        trial=Trial(),
-        paused=None,
-    )
-
-
-def _blocking(registry: Registry, decision: Decision, champion: int | None) -> Decision:
-    """A rollback blocks its recipe, unless the remaining champion has it too."""
-    recipe = registry.get(decision.version).recipe
-    if decision.decision == "rolled_back" and recipe != registry.get(champion).recipe:
-        return decision.model_copy(update={"blocks": recipe})
-    return decision
-
-
-def _dropped(waiting: int | None, reason: str) -> list[Decision]:
-    return [Decision(version=waiting, decision="rejected", by="queue", reason=reason)] if waiting else []
-
-
-def _interrupted(challenger: int | None, reason: str) -> list[Decision]:
-    return [Decision(version=challenger, decision="inconclusive", by="hand", reason=reason)] if challenger else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
+from math import hypot, sqrt
 from typing import Self
 
 import numpy as np
@@ -69,7 +69,7 @@ def judge(candidate: Evaluation, rival: Rival | None, settings: GateSettings) ->
     """A check that the slice is too small for is left out. The comparison with the champion comes last."""
     findings = [
         _lists_beat_chance(candidate.by_user),
-        _slates_beat_chance(candidate),
+        _slates_beat_chance(candidate, rival.precedent if rival else None),
         _keeps_up_with_popularity(candidate, rival, settings.offline_tolerance),
         _prerank_keeps_enough(candidate.kept["pre-rank"], settings.min_prerank_kept),
         _keeps_up_with_champion(candidate, rival, settings) if rival else None,
@@ -90,18 +90,24 @@ def _lists_beat_chance(scores: UserScores) -> Finding | None:
     return Finding(name="chance", passed=gain.low > 0, says=says, figures=gain.figures())
 
 
-def _slates_beat_chance(evaluation: Evaluation) -> Finding | None:
+def _slates_beat_chance(evaluation: Evaluation, precedent: Evaluation | None) -> Finding | None:
     """Scrambled labels leave lists that look sound, as they still learn what was shown. They show here."""
-    if (auc := evaluation.slates.get("ranker", {}).get("auc")) is None:
+    if not (measured := _auc(evaluation)):
         return None
-    clicks, skips = evaluation.outcomes
-    margin = 2 * sqrt((clicks + skips + 1) / (12 * clicks * skips))
+    (auc, margin), before = measured, _auc(precedent) if precedent else None
     passed = auc > 0.5 + margin
-    if not passed and margin > _AUC_MARGIN:
+    has_fallen = before and before[0] - auc > hypot(margin, before[1])
+    if not (passed or has_fallen or margin <= _AUC_MARGIN):
         return None
     says = f"it tells clicks from skips {'' if passed else 'no '}better than chance (auc {auc:.3f} ± {margin:.3f})"
     hint = "" if passed else ", as if the labels were scrambled"
     return Finding(name="labels", passed=passed, says=says + hint, figures={"auc": auc, "margin": margin})
+
+
+def _auc(evaluation: Evaluation) -> tuple[float, float] | None:
+    """The ranker's, and twice the standard error that it would have by chance."""
+    auc, (clicks, skips) = evaluation.slates.get("ranker", {}).get("auc"), evaluation.outcomes
+    return None if auc is None else (auc, 2 * sqrt((clicks + skips + 1) / (12 * clicks * skips)))
 
 
 def _keeps_up_with_popularity(candidate: Evaluation, rival: Rival | None, tolerance: float) -> Finding | None:

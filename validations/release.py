@@ -22,7 +22,7 @@ Packaged = Callable[[Sequence[str]], list[list[float]]]
 
 _USERS = 24
 _INDEX_TOP = 100
-_STRANGER = "\x00unknown"  # No file can hold this id.
+_STRANGER = "an id that no log has"
 
 
 def check(funnel: Funnel, packaged: Packaged, settings: GateSettings) -> list[Finding]:

@@ -4,10 +4,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
+import polars as pl
 import pytest
 
+import recfunnel
 from recfunnel import UserError
-from recfunnel.flows import gate, promotion
+from recfunnel.api.training import shared_server
+from recfunnel.flows import gate, overrides, promotion
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.registry import Registry
 from tests.flows.sites import DAY, HOUR, Site, verdicts
@@ -127,7 +130,7 @@ def test_only_the_newest_version_waits_and_the_experiment_is_undisturbed(trial):
 
 def test_a_waiting_retrain_of_the_beaten_recipe_is_dropped(trial):
     trial.admit(seed=0)
-    assert verdicts(promotion.promote(trial.registry, 2)) == [(3, "rejected"), (2, "promoted")]
+    assert verdicts(overrides.promote(trial.registry, 2)) == [(3, "rejected"), (2, "promoted")]
     assert trial.roles == (2, None, None)
 
 
@@ -149,13 +152,13 @@ def test_without_a_time_a_look_follows_the_traffics_clock(trial):
 def test_rollbacks_retrace_the_promotions_and_pause_until_promote(site):
     assert site.admit(seed=1) + site.admit(seed=2) == [(2, "promoted"), (3, "promoted")]
     for restored in (2, 1):
-        promotion.roll_back(site.registry)
+        overrides.roll_back(site.registry)
         assert site.roles == (restored, None, None)
     with pytest.raises(UserError, match="no champion before version 1"):
-        promotion.roll_back(site.registry)
+        overrides.roll_back(site.registry)
     assert site.admit(seed=0) + site.look() == []
     assert "`recfunnel promote 1` resumes" in site.status.notes[0]
-    assert promotion.promote(site.registry, 1) == []
+    assert overrides.promote(site.registry, 1) == []
     assert site.look() == [(4, "promoted")]
 
 
@@ -163,12 +166,12 @@ def test_a_pruned_or_damaged_version_is_never_crowned(site):
     site.admit()
     site.registry.tag(site.first, "pruned", "yes")
     with pytest.raises(UserError, match="pruned"):
-        promotion.promote(site.registry, 1)
+        overrides.promote(site.registry, 1)
     with pytest.raises(UserError, match="no champion before"):
-        promotion.roll_back(site.registry)
+        overrides.roll_back(site.registry)
     (site.registry.original_folder(site.add()) / "ranker.safetensors").write_bytes(b"")
     with pytest.raises(UserError, match="damaged"):
-        promotion.promote(site.registry, 3)
+        overrides.promote(site.registry, 3)
 
 
 def test_aliases_moved_by_hand_are_adopted_and_each_experiment_has_a_fresh_salt(site):
@@ -184,7 +187,7 @@ def test_aliases_moved_by_hand_are_adopted_and_each_experiment_has_a_fresh_salt(
         assert site.look() == [(2, "inconclusive")]
     assert salts[0] != salts[1]
     move(site, "champion", 2)
-    assert verdicts(promotion.roll_back(site.registry)) == [(2, "promoted"), (2, "rolled_back")]
+    assert verdicts(overrides.roll_back(site.registry)) == [(2, "promoted"), (2, "rolled_back")]
     assert site.roles == (1, None, None)
 
 
@@ -212,12 +215,13 @@ class Mortal:
         return getattr(self._client, name)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_leaves_one_champion_and_is_mended(site):
     site.visit()
     registry, client = site.registry, site.registry.client
     for writes in count():
         old, new = site.roles[0], site.add(seed=writes + 1)
-        steps = [lambda: promotion.admit(registry, new, site.now), lambda: promotion.promote(registry, new.number)]  # noqa: B023
+        steps = [lambda: promotion.admit(registry, new, site.now), lambda: overrides.promote(registry, new.number)]  # noqa: B023
         survived = 0
         for step in steps:
             registry.client = Mortal(client, writes)
@@ -235,6 +239,7 @@ def test_a_kill_at_any_write_leaves_one_champion_and_is_mended(site):
     assert writes > 5
 
 
+@pytest.mark.slow
 def test_the_commands_show_the_experiment_and_traffic_with_no_feedback(trial, project_copy):
     trial.visit(users=2000, rate=0)
     assert "Waits for" in project_copy.succeed("gate", "--at", trial.now).stdout
@@ -252,3 +257,20 @@ def test_a_look_imports_no_learning_library():
 def test_the_stored_findings_can_be_read_back(site):
     names = [each.name for each in gate.Checked.model_validate_json(site.first.tags[gate.OFFLINE_TAG]).findings]
     assert {"chance", "popularity", "prerank"} <= set(names)
+
+
+@pytest.mark.slow
+def test_training_on_newer_events_meets_the_champion_and_scrambled_labels_are_rejected(untrained_project):
+    config, path = untrained_project.config, untrained_project.folder / "events.csv"
+    events = pl.read_csv(path)
+    with shared_server(config):
+        events.head(len(events) * 4 // 5).write_csv(path)
+        assert recfunnel.train(config).champion == 1
+        events.write_csv(path)
+        newer = recfunnel.train(config, full=True)
+        events.with_columns(pl.col("clicked").shuffle(0)).write_csv(path)
+        scrambled = recfunnel.train(config)
+    assert (newer.champion, newer.decision.by) == (2, "offline gate")
+    assert "the champion on newer events" in newer.summary
+    assert (scrambled.champion, scrambled.decision.decision) == (2, "rejected")
+    assert "scrambled" in scrambled.summary

@@ -42,6 +42,12 @@ def test_a_first_version_fails_only_if_it_is_plainly_broken(candidate, faults):
     assert failed(candidate) == faults
 
 
+def test_a_small_slice_can_tell_scrambled_labels_once_a_champion_has_shown_what_is_possible():
+    scrambled = evaluation(auc=0.505, clicks=100)
+    assert failed(scrambled, Rival(evaluation(), evaluation(auc=0.7, clicks=100))) == ["labels"]
+    assert failed(scrambled, Rival(evaluation(), evaluation(auc=0.55, clicks=100))) == []
+
+
 def test_popularity_must_be_matched_once_a_champion_has():
     assert failed(evaluation(funnel=0.15), Rival(evaluation())) == ["popularity"]
     assert failed(evaluation(funnel=0.15), Rival(evaluation(funnel=0.14))) == []

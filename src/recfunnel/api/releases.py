@@ -37,18 +37,18 @@ def gate(config: str | Path = DEFAULT_CONFIG, *, at: str | float | None = None) 
 def promote(version: int, config: str | Path = DEFAULT_CONFIG) -> list[Decision]:
     """Make that version the champion, whatever the gates said, and resume automatic promotion."""
     registry = open_registry(config)
-    from recfunnel.flows import promotion
+    from recfunnel.flows import overrides
 
-    return promotion.promote(registry, version)
+    return overrides.promote(registry, version)
 
 
 def rollback(config: str | Path = DEFAULT_CONFIG, *, challenger: bool = False) -> list[Decision]:
     """Restore the previous champion and pause automatic promotion, or only withdraw the `challenger`."""
     registry = open_registry(config)
-    from recfunnel.flows import promotion
+    from recfunnel.flows import overrides
 
     before = registry.get().number
-    decisions = promotion.roll_back(registry, challenger_only=challenger)
+    decisions = overrides.roll_back(registry, challenger_only=challenger)
     if registry.get().number != before:
         from recfunnel.flows.refresh import refresh
 
