@@ -86,7 +86,7 @@ def _advance(taken: Turn, at: float | None) -> None:
     settings, routine = registry.project.config.gates, version.recipe == registry.get().recipe
     offline = f"offline, {found[-1].says}"
     if shortage := live.shortage(registry.project, routine, at):
-        crown(taken, passed("promoted", f"{offline}, and that decides, as {shortage}"))
+        crown(taken, passed("promoted", f"{offline}. That decides, as {shortage}"))
         return
     road = f"a {settings.harm_check_hours:g}-hour harm check" if routine else "a live experiment"
     enrolment = 1.0 if routine else settings.first_enrolment

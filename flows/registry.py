@@ -12,7 +12,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.config.recipe import recipe_of
 from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.results import Evaluation
-from recfunnel.flows import mlflow_store
+from recfunnel.flows import environment, mlflow_store
 from recfunnel.flows.decisions import Decision, champions
 from recfunnel.flows.project import Project
 from recfunnel.serving.lineup import CHAMPION, NAME, Lineup, RegistryReader, Release
@@ -129,7 +129,7 @@ class Registry:
     def kept(self, run_id: str, name: str, kind: type[Stored]) -> Stored | None:
         if name not in (file.path for file in self.client.list_artifacts(run_id)):
             return None
-        with mlflow_store.as_default(self.project):
+        with mlflow_store.as_default(self.project), environment.defaults(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
             return kind.model_validate_json(load_text(f"{self.client.get_run(run_id).info.artifact_uri}/{name}"))
 
     def record_bento(self, version: Version, bento: str) -> None:

@@ -4,10 +4,10 @@ MLflow has no transactions. So a change is first written to one tag, then carrie
 and whoever finds that tag finishes the change.
 """
 
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from secrets import token_hex
 from typing import Any, Self
 
 from pydantic import BaseModel, Field
@@ -25,7 +25,7 @@ _PENDING_TAG = "pending"
 class Trial(Experiment, frozen=True):
     """The stored experiment. One of no versions marks an end, and gives the next one set by hand a fresh salt."""
 
-    salt: str = Field(default_factory=lambda: secrets.token_hex(8))
+    salt: str = Field(default_factory=lambda: token_hex(8))
     champion: int = 0
     challenger: int = 0
     enrolment: float = 0.0

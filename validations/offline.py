@@ -21,6 +21,7 @@ _DAY = 86_400
 # A slice is large enough to tell a model from chance once its error margins are this narrow.
 _LIST_MARGIN = 0.15
 _AUC_MARGIN = 0.04
+_MIN_AUC = 0.515  # Epochs are chosen on the slice, which lifts even a blind model a little.
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _slates_beat_chance(evaluation: Evaluation, precedent: Evaluation | None) ->
     if not (measured := _auc(evaluation)):
         return None
     (auc, margin), before = measured, _auc(precedent) if precedent else None
-    passed = auc > 0.5 + margin
+    passed = auc > max(0.5 + margin, _MIN_AUC)
     has_fallen = before and before[0] - auc > hypot(margin, before[1])
     if not (passed or has_fallen or margin <= _AUC_MARGIN):
         return None

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from random import Random
 
 import polars as pl
 import pytest
@@ -10,14 +11,16 @@ import pytest
 import recfunnel
 from recfunnel import UserError
 from recfunnel.api.training import shared_server
-from recfunnel.flows import gate, overrides, promotion
+from recfunnel.flows import gate, overrides, promotion, standing
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.registry import Registry
 from tests.flows.sites import DAY, HOUR, Site, verdicts
 
 
 @pytest.fixture
-def site(project_copy):
+def site(project_copy, monkeypatch):
+    rng = Random(0)
+    monkeypatch.setattr(standing, "token_hex", lambda size: rng.randbytes(size).hex())  # So that the arms repeat.
     return Site(project_copy)
 
 
@@ -65,7 +68,7 @@ def test_a_failed_check_is_stored_and_a_looser_limit_lifts_it(site):
 
 def test_a_better_challenger_is_ramped_and_then_promoted_after_a_week(trial):
     assert trial.registry.lineup().experiment.enrolment == 0.2
-    trial.visit(hours=25, users=200, lift=0.3)
+    trial.visit(hours=36, users=200, lift=0.3)
     assert trial.look() == []
     assert trial.registry.lineup().experiment.enrolment == 1
     assert "50 users and 20 clicks in each arm" in trial.status.experiment.waiting_for
@@ -273,4 +276,4 @@ def test_training_on_newer_events_meets_the_champion_and_scrambled_labels_are_re
     assert (newer.champion, newer.decision.by) == (2, "offline gate")
     assert "the champion on newer events" in newer.summary
     assert (scrambled.champion, scrambled.decision.decision) == (2, "rejected")
-    assert "scrambled" in scrambled.summary
+    assert scrambled.decision.by == "offline gate"

@@ -2,7 +2,7 @@ import pytest
 
 from recfunnel import UserError
 from recfunnel.api.opening import open_registry
-from recfunnel.flows import promotion, pruning
+from recfunnel.flows import overrides, pruning
 from recfunnel.serving import packaging
 from recfunnel.serving.lineup import CHALLENGER, NAME
 from tests.flows.helpers import add_version
@@ -17,8 +17,8 @@ def test_old_files_go_but_never_the_champions_the_challengers_or_the_rollback_ta
     }
     download = registry.project.folder("downloads") / first.run_id
     download.mkdir()
-    promotion.promote(registry, 2)
-    promotion.promote(registry, 3)
+    overrides.promote(registry, 2)
+    overrides.promote(registry, 3)
     registry.client.set_registered_model_alias(NAME, CHALLENGER, "4")
 
     for _ in range(2):
@@ -29,4 +29,4 @@ def test_old_files_go_but_never_the_champions_the_challengers_or_the_rollback_ta
     assert [each.version for each in registry.decisions()] == [1, 2, 3]
     assert registry.find(first.fingerprint) is None
     with pytest.raises(UserError, match="pruned"):
-        promotion.promote(registry, 1)
+        overrides.promote(registry, 1)

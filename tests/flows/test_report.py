@@ -8,7 +8,7 @@ from recfunnel import report
 from recfunnel.api.opening import open_registry
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
-from recfunnel.flows import promotion
+from recfunnel.flows import overrides
 from recfunnel.flows.report import FIGURES, PAGE, read_report, write_report
 from recfunnel.serving.lineup import NAME
 from tests.flows.helpers import from_prefect
@@ -42,12 +42,12 @@ def test_it_is_drawn_with_the_newest_verdict(project_copy):
     assert (on_trial.role, on_trial.predecessor.version) == ("on trial", 1)
     assert read_report(registry).version == 1
 
-    promotion.promote(registry, 2)
+    overrides.promote(registry, 2)
     promoted, first = read_report(registry), read_report(registry, 1)
     assert (promoted.role, promoted.predecessor.version) == ("serving", 1)
     assert (first.role, first.predecessor) == ("not serving", None)
 
-    promotion.roll_back(registry)
+    overrides.roll_back(registry)
     html = report(project_copy.config, version=2, out=project_copy.folder / "second.html").read_text()
     assert "Version 2 was rolled back" in html
     assert "Against the champion, version 1" in html
