@@ -54,7 +54,7 @@ class Traffic:
 
     def _send_arrivals(self, hour: float) -> None:
         for side, arrived in (("items", self.shop.world.launched), ("users", self.shop.world.joined)):
-            if rows := arrived(hour - HOUR, hour).to_dicts():
+            if rows := arrived(max(hour - HOUR, self.shop.end), hour).to_dicts():
                 self.post(f"/{side}", {side: rows})
 
     def _visit(self, visit: tuple[Any, ...]) -> list[tuple[Any, ...]]:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
 from numpy.random import Generator
 from torch import nn
 
-from recfunnel.components.arrays import Ints
+from recfunnel.components.arrays import Floats, Ints
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.columns import CLICKED, TIME
 from recfunnel.components.config import Config
@@ -48,7 +47,7 @@ class WarmStart:
             raise Unfit("the settings or the fields have changed")
         assert earlier.evaluation, "a trained version has one"
         choices = earlier.evaluation.choices
-        _check_turnover(earlier.snapshot, choices[CHOSEN_AT], dataset.events[TIME])
+        _check_turnover(earlier.snapshot, choices[CHOSEN_AT], dataset.events[TIME].to_numpy())
         corpus = _hold_out_the_unseen(earlier.snapshot.end, dataset, config)
         schema = corpus.schema
         growth = Growth.between(earlier.snapshot, corpus.whole.snapshot)
@@ -72,7 +71,7 @@ def rehearsed(timeline: Timeline, new_requests: int, rng: Generator) -> Ints:
     return np.union1d(requests[-new_requests:], rng.permutation(requests)[: _OLD_PER_NEW * new_requests])
 
 
-def _check_turnover(earlier: Snapshot, chosen_at: float, times: pl.Series) -> None:
+def _check_turnover(earlier: Snapshot, chosen_at: float, times: Floats) -> None:
     """A chain of warm starts ends once a good part of the log is newer than its choices, or was filled in since."""
     filled_in = max((times <= earlier.end).sum() - len(earlier.histories.items), 0)
     if (times > chosen_at).sum() + filled_in > _MAX_NEW_SHARE * len(times):

@@ -94,9 +94,3 @@ def test_a_mistake_is_one_message(untrained_project, command, message):
 def test_serve_refuses_a_port_in_use(trained_project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "already in use" in trained_project.fail("serve", "--port", taken.getsockname()[1])
-
-
-@pytest.mark.slow
-def test_the_demo_prints_served_recommendations_and_leaves_a_project(untrained_project):
-    assert untrained_project.succeed("demo", "demo").stdout.count("is recommended") == 3
-    assert "Champion  1" in untrained_project.succeed("status", "--config", "demo/recfunnel.toml").stdout

@@ -1,0 +1,46 @@
+"""Traffic from the simulated shop."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from recfunnel.api.opening import DEFAULT_CONFIG, open_registry
+from recfunnel.components.errors import UserError
+
+if TYPE_CHECKING:
+    from recfunnel.flows.simulation import SimulatedDay
+
+MAX_DAILY_VISITS = 1_000_000
+
+
+def simulate(
+    url: str,
+    config: str | Path = DEFAULT_CONFIG,
+    *,
+    days: int = 7,
+    daily_visits: int | None = None,
+    on_day: Callable[[SimulatedDay], None] = lambda _: None,
+) -> list[SimulatedDay]:
+    """Send the next `days` of a simulated shop's traffic to its service at `url`, with the gate's looks among it."""
+    if daily_visits is not None and not 1 <= daily_visits <= MAX_DAILY_VISITS:
+        raise UserError(f"A day has from 1 to {MAX_DAILY_VISITS:,} visits.")
+    registry = open_registry(config)
+    import httpx
+
+    from recfunnel.flows.simulation import Simulation
+    from recfunnel.serving.access import KEY_VARIABLE
+
+    headers = {"Authorization": f"Bearer {key}"} if (key := os.environ.get(KEY_VARIABLE)) else {}
+    try:
+        service = httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False)
+    except httpx.InvalidURL as error:
+        raise UserError(f"{url} is not an address: {error}") from error
+    with service:
+        simulation, lived = Simulation(registry, service, daily_visits), []
+        for _ in range(days):
+            lived.append(simulation.day())
+            on_day(lived[-1])
+    return lived
