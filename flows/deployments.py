@@ -7,6 +7,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -79,7 +80,7 @@ def gate(config_path: Path, at: str | float | None = None) -> None:
         config_path: The project's recfunnel.toml.
         at: The time of the look, in epoch seconds or ISO 8601.
     """
-    _run(config_path, lambda project: promotion.look(Registry(project), parse_time(at) if at else None))
+    _run(config_path, partial(_look, at=parse_time(at) if at else None))
 
 
 @reported
@@ -89,7 +90,12 @@ def guardrails(config_path: Path) -> None:
     Args:
         config_path: The project's recfunnel.toml.
     """
-    _run(config_path, lambda project: promotion.look(Registry(project), guardrails_only=True))
+    _run(config_path, partial(_look, guardrails_only=True))
+
+
+def _look(project: Project, at: float | None = None, *, guardrails_only: bool = False) -> None:
+    for decision in promotion.look(Registry(project), at, guardrails_only=guardrails_only):
+        logger.info("%s", decision)
 
 
 def _run(config_path: Path, work: Callable[[Project], R]) -> R | None:

@@ -43,7 +43,8 @@ def _send(subject: str, body: str) -> bool:
 
     try:
         text = f"{subject}: {body}".translate(_INERT)
-        block = CustomWebhookNotificationBlock(name="recfunnel", url=url, json_data={"text": "{{body}}"})
+        settings = {"name": "recfunnel", "url": url, "json_data": {"text": "{{body}}"}}
+        block = CustomWebhookNotificationBlock.model_validate(settings)
         with _silenced("httpx"):
             block.notify(text)
     except Exception as error:  # The error's own text would hold the address.

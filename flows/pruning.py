@@ -42,7 +42,7 @@ def _prune_refreshes(registry: Registry, version: Version) -> None:
     settled = refresh_name(time.time() - _GRACE_SECONDS)
     old = sorted(file.path for file in store.list_artifacts(REFRESHES) if file.path < settled)
     for name in set(old[:-1]) - {registry.reader.release(version.number).refresh}:
-        store.delete_artifacts(name)
+        _delete(store, name)
         shutil.rmtree(registry.project.state / "downloads" / version.run_id / name, ignore_errors=True)
 
 
@@ -55,11 +55,15 @@ def _prune_version(registry: Registry, version: Version) -> None:
         shutil.rmtree(registry.project.bentoml_home.joinpath("bentos", *version.bento.split(":")), ignore_errors=True)
         client.delete_model_version_tag(NAME, number, "bento")
     client.delete_registered_model_tag(NAME, REFRESH_TAG.format(version=number))
-    _store(registry, client.get_run(version.run_id).info.artifact_uri).delete_artifacts(REFRESHES)
-    _store(registry, client.get_model_version_download_uri(NAME, number)).delete_artifacts()
+    _delete(_store(registry, client.get_run(version.run_id).info.artifact_uri), REFRESHES)
+    _delete(_store(registry, client.get_model_version_download_uri(NAME, number)))
     shutil.rmtree(registry.project.state / "downloads" / version.run_id, ignore_errors=True)
     client.set_model_version_tag(NAME, number, "pruned", "true")
 
 
 def _store(registry: Registry, uri: str) -> ArtifactRepository:
     return get_artifact_repository(uri, mlflow_store.tracking_uri(registry.project))
+
+
+def _delete(store: ArtifactRepository, path: str | None = None) -> None:
+    store.delete_artifacts(path)  # type: ignore[no-untyped-call]

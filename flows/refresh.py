@@ -6,8 +6,8 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
-
-from mlflow.utils.file_utils import local_file_uri_to_path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.data.dataset import Dataset
@@ -55,7 +55,7 @@ def _write(registry: Registry, version: Version, dataset: Dataset, name: str) ->
     bundle = refreshed(Bundle.load(original), dataset)
     artifacts = registry.client.get_run(version.run_id).info.artifact_uri
     if artifacts.startswith(("file:", "/")):
-        folder = Path(local_file_uri_to_path(artifacts), name)
+        folder = Path(url2pathname(urlparse(artifacts).path), name)
         bundle.save(folder)
         _share_unchanged_files(folder, original)
     else:

@@ -1,6 +1,8 @@
 """The flows' schedules. Run as a module, this starts each run when it is due or asked for."""
 
 import sys
+from typing import cast
+from uuid import UUID
 
 import prefect
 from prefect.client.schemas import filters
@@ -42,7 +44,7 @@ def deployments_of(project: Project, suffix: str) -> list[RunnerDeployment]:
 
 def register(deployment: RunnerDeployment) -> None:
     """Also ends its runs that were killed with the last scheduler, which Prefect would show as running for ever."""
-    ours = filters.FlowRunFilterDeploymentId(any_=[deployment.apply()])
+    ours = filters.FlowRunFilterDeploymentId(any_=[cast(UUID, deployment.apply())])
     unfinished = filters.FlowRunFilterStateType(any_=[StateType.PENDING, StateType.RUNNING, StateType.CANCELLING])
     killed = filters.FlowRunFilter(deployment_id=ours, state=filters.FlowRunFilterState(type=unfinished))
     with prefect.get_client(sync_client=True) as client:

@@ -1,9 +1,9 @@
-"""Starts servers, starts again any that dies, and stops them in the reverse order."""
+"""Starts servers, starts again any that dies, and stops them."""
 
 import logging
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -29,16 +29,20 @@ class _Server:
     process: tether.Process
 
 
-class Supervisor(ExitStack):
+class Supervisor:
     def __init__(self, project: Project) -> None:
-        super().__init__()
         self._project = project
         self._servers: list[_Server] = []
 
     def add(self, name: str, start: Callable[[], tether.Process], health_url: str | None = None) -> None:
-        server = _Server(name, start, health_url, start())
-        self._servers.append(server)
-        self.callback(lambda: tether.stop(server.process))
+        self._servers.append(_Server(name, start, health_url, start()))
+
+    def close(self) -> None:
+        """The first stops last, so that the others can report their end to it."""
+        if processes := [server.process for server in self._servers]:
+            logger.info("Stopping the servers")
+            tether.stop(*processes[1:])
+            tether.stop(processes[0])
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-import psutil
+import psutil  # type: ignore[import-untyped]
 
 Process = subprocess.Popen[bytes]
 
@@ -33,10 +33,12 @@ def start(command: Sequence[str], environment: Mapping[str, str], log: Path | No
         )
 
 
-def stop(process: Process) -> None:
-    assert process.stdin, "only for a process from `start`"
-    process.stdin.close()
-    process.wait()
+def stop(*processes: Process) -> None:
+    for process in processes:
+        assert process.stdin, "only for a process from `start`"
+        process.stdin.close()
+    for process in processes:
+        process.wait()
 
 
 def _hold(command: Sequence[str]) -> int:

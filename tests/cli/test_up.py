@@ -45,6 +45,12 @@ def served(urls):
     return {}
 
 
+def connections(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.net_connections()
+    return []
+
+
 @pytest.mark.slow
 def test_up_runs_what_is_due_or_asked_for_and_serves_what_the_registry_says(project_copy):
     project = project_copy
@@ -73,8 +79,8 @@ def test_up_runs_what_is_due_or_asked_for_and_serves_what_the_registry_says(proj
         assert http.get(f"{urls['prefect']}/api/health", headers={"Host": "elsewhere.test"}).status_code == 400
 
         family = psutil.Process(up.pid).children(recursive=True)
-        listening = [c for each in family if each.is_running() for c in each.net_connections() if c.status == "LISTEN"]
-        assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+        sockets = [found for each in family for found in connections(each)]
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
         up.send_signal(signal.SIGINT)
         stdout, stderr = up.communicate()
     assert all(url in stdout for url in urls.values())

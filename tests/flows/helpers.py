@@ -15,11 +15,11 @@ def from_prefect(project, query):
         return database.execute(query).fetchall()
 
 
-def add_events(project, count=50):
-    """The last ones again, a day later."""
+def add_events(project):
+    """The last day's again, a day later."""
     path = project.folder / "events.csv"
     events = pl.read_csv(path)
-    later = events.tail(count).with_columns(
+    later = events.filter(pl.col("timestamp") > pl.col("timestamp").max() - 86_400).with_columns(
         pl.col("timestamp") + 86_400, pl.format("{}+", "request_id").alias("request_id")
     )
     pl.concat([events, later]).write_csv(path)

@@ -10,7 +10,11 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from recfunnel.flows import prefect_server
+import recfunnel
+from recfunnel.api.opening import open_registry
+from recfunnel.api.running import refresh
+from recfunnel.flows import prefect_server, pruning
+from tests.flows.helpers import add_events, add_version
 from tests.projects import free_port
 
 pytestmark = pytest.mark.slow
@@ -36,7 +40,9 @@ def is_up(url):
         return httpx.get(url, trust_env=False).is_success
 
 
-def test_training_and_batch_use_the_users_servers(untrained_project, mlflow_url, tmp_path):
+def test_training_refreshes_pruning_and_batch_use_the_users_servers(
+    untrained_project, mlflow_url, tmp_path, monkeypatch
+):
     prefect = prefect_server.start(tmp_path, tmp_path / "prefect.log")
     with prefect.process:
         settings = {
@@ -49,8 +55,24 @@ def test_training_and_batch_use_the_users_servers(untrained_project, mlflow_url,
         [run] = httpx.post(f"{settings['PREFECT_API_URL']}/flow_runs/filter", trust_env=False).json()
     assert run["state_name"] == "Completed"
     assert list(tmp_path.glob("bentoml/bentos/recfunnel-service/v1-*"))
-    assert not list(untrained_project.folder.rglob("*.db"))
-    untrained_project.succeed("recommend", "--users", "users.csv", "--out", "top.csv", **settings)
+    assert [path.name for path in untrained_project.folder.rglob("*.db")] == ["events.db"]
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_url)
+    monkeypatch.setattr(pruning, "_GRACE_SECONDS", 0)
+    for _ in range(2):
+        add_events(untrained_project)
+        assert refresh(untrained_project.config) == [1]
+        assert recfunnel.load(untrained_project.config).bundle.evaluation
+    for store in (tmp_path / "mlartifacts", untrained_project.folder / ".recfunnel/downloads"):
+        assert len(list(store.glob("**/refreshes/*/manifest.json"))) == 1
+
+    untrained_project.config.write_text(untrained_project.config.read_text() + "[schedules]\nkeep_versions = 1\n")
+    registry = open_registry(untrained_project.config)
+    for _ in range(2):
+        add_version(registry)
+    pruning.prune(registry)
+    assert [version.pruned for version in registry.versions()] == [False, True, False]
+    assert len(list(tmp_path.glob("mlartifacts/**/MLmodel"))) == 2
 
 
 @pytest.mark.parametrize(("variable", "name"), [("MLFLOW_TRACKING_URI", "MLflow"), ("PREFECT_API_URL", "Prefect")])

@@ -6,7 +6,7 @@ import shutil
 import socket
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import NoReturn
 
@@ -27,7 +27,7 @@ _YIELDING = ("nice", "-n", "10")
 
 
 def up(project: Project, ports: Mapping[str, int], workers: int) -> NoReturn:
-    with addresses.claimed(project), launch.client_settings(project), Supervisor(project) as servers:
+    with addresses.claimed(project), launch.client_settings(project), closing(Supervisor(project)) as servers:
         theirs = _users_servers()
         free = _free({name: port for name, port in ports.items() if name not in theirs})
         urls = {name: f"http://{HOST}:{port}" for name, port in free.items()} | theirs
