@@ -54,9 +54,9 @@ def test_mlflow_has_the_settings_curves_scores_and_data(trained_project):
     assert "validation.json" in [file.path for file in registry.client.list_artifacts(run.info.run_id)]
 
 
-def test_all_state_is_in_one_folder(trained_project):
-    names = {path.name for path in trained_project.folder.iterdir()}
-    assert names == {".recfunnel", "recfunnel.toml", "events.csv", "users.csv", "items.csv"}
+def test_all_state_is_in_one_folder(trained_project, untrained_project):
+    before, after = ({path.name for path in each.folder.iterdir()} for each in (untrained_project, trained_project))
+    assert after - before == {".recfunnel"}
 
 
 def test_the_same_data_and_settings_make_no_second_version(project_copy):
@@ -92,8 +92,9 @@ def test_a_failed_bento_build_crowns_nothing_and_is_finished_without_retraining(
     assert "Cannot build the Bento" in untrained_project.fail("train", BENTOML_HOME=str(blocked))
     assert recfunnel.status(untrained_project.config).champion is None
 
-    outcome = recfunnel.train(untrained_project.config)
-    assert (outcome.version, outcome.is_new, outcome.champion) == (1, False, 1)
+    assert "Refit: done before" in untrained_project.succeed("train").stderr
+    status = recfunnel.status(untrained_project.config)
+    assert (status.champion, status.versions) == (1, [1])
 
 
 @pytest.mark.slow
