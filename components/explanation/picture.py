@@ -48,7 +48,7 @@ def heat_map_svg(parts: Sequence[Part], title: str, notes: Sequence[str]) -> str
         _draw(svg, grid, left, top + 56, step)
         top += 56 + _ROW * len(grid.rows) + 16
     width = max(left + step * len(whole.columns), _MARGIN + 1.3 * _width(title), _MARGIN + _width(*notes)) + _MARGIN
-    svg.attrib |= {"width": f"{width:.0f}", "viewBox": f"0 0 {width:.0f} {top + 8}"}
+    svg.attrib |= {"width": f"{width:.0f}", "height": str(top + 8), "viewBox": f"0 0 {width:.0f} {top + 8}"}
     return tostring(svg, encoding="unicode")
 
 

@@ -93,6 +93,7 @@ def overview(worker: Worker) -> View:
         links = json.loads((worker.arguments.folder("service") / "addresses.json").read_bytes())
     fields = {name: schema.requests.fields[context(name)] for name in schema.context}
     return {
+        "versions": [arm.version for arm in _arms(worker.loaded)],
         "context": {name: each.names[:_OFFERED_VALUES] for name, each in fields.items() if isinstance(each, Category)},
         "links": {name: _without_password(links[name]) for name in ("mlflow", "prefect") if name in links},
     }

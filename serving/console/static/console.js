@@ -7,7 +7,7 @@ import { explanation, invitation } from "./explanation.js";
 import { lists, markChosen, profile } from "./lists.js";
 
 const LIST_LENGTH = 10;
-const POLL_MILLISECONDS = 30_000;
+const POLL_MILLISECONDS = 15_000;
 const [askUser, askWhy, askItems] = ["user", "explain", "items"].map(latestOnly);
 const main = document.querySelector("main");
 
@@ -44,6 +44,7 @@ async function showUser(userId, itemId, version) {
   fill(byId("profile"), profile(view));
   fill(byId("lists"), lists(view, guarded(showItem)));
   fill(byId("explanation"), invitation());
+  history.replaceState(null, "", `#${new URLSearchParams({ user: userId })}`);
   const first = itemId ?? view.lists[0].items[0]?.item_id;
   if (first) await showItem(first, version);
 }
@@ -58,6 +59,12 @@ async function showItem(itemId, wanted) {
 
 async function showExperiment() {
   fill(byId("experiment"), await ask("experiment").then(experiment, (error) => notice(error.message)));
+}
+
+/** The lists are asked for again only when the live versions change. */
+async function keepUp() {
+  const [overview] = await Promise.all([ask("overview"), showExperiment()]);
+  if (String(overview.versions) !== String(versions.map((each) => each.version))) await followAddress();
 }
 
 async function offerItems() {
@@ -85,7 +92,7 @@ async function askWhyNotTyped() {
 
 function link([name, href]) {
   if (/^https?:/.test(href)) return having(html("a", name), { href, target: "_blank", rel: "noreferrer" });
-  return having(html("span.quiet", name), { title: "There is a link while `recfunnel up` runs." });
+  return having(html("span.quiet", name), { title: "There is a link while recfunnel up runs." });
 }
 
 function contextChoice([name, values]) {
@@ -124,6 +131,6 @@ onSubmit("why-not", askWhyNotTyped);
 byId("item").oninput = guarded(offerItems);
 byId("why-not").onkeydown = (event) => void (byId("matches").hidden ||= event.key === "Escape");
 byId("another").onclick = guarded(async () => showUser((await offerUsers()).find((each) => each !== request?.user_id) ?? ""));
-onhashchange = guarded(() => followAddress());
-setInterval(() => main.hidden || document.hidden || showExperiment(), POLL_MILLISECONDS);
+window.onhashchange = guarded(() => followAddress());
+setInterval(() => main.hidden || document.hidden || guarded(keepUp)(), POLL_MILLISECONDS);
 guarded(start)();

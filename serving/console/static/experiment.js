@@ -3,7 +3,7 @@
 import { capitalised, change, count, html, roundChange, share, svg } from "./dom.js";
 
 const [WIDTH, HEIGHT] = [580, 210];
-const [LEFT, RIGHT, TOP, BOTTOM] = [46, WIDTH - 12, 8, HEIGHT - 24];
+const [LEFT, RIGHT, TOP, BOTTOM] = [52, WIDTH - 12, 8, HEIGHT - 24];
 const ENDINGS = { promoted: "Promoted", rolled_back: "Rolled back", inconclusive: "Inconclusive" };
 
 export function experiment(course) {
@@ -11,7 +11,7 @@ export function experiment(course) {
   const { look, points, running } = course;
   const pair = html("span.quiet", `version ${course.challenger} against version ${course.champion}`);
   const heading = html("h2", running ? "Experiment" : "Last experiment", pair);
-  if (!look) return [heading, html("p.quiet", "The gate has not looked at it yet. `recfunnel gate` takes a look now.")];
+  if (!look) return [heading, html("p.quiet", "The gate has not looked at it yet. To look now, run: recfunnel gate")];
 
   const state = look.ending
     ? `${ENDINGS[look.ending]}: ${look.reason}.`
@@ -42,7 +42,11 @@ function arms({ users, clicks, impressions }) {
 function chart(points) {
   const last = points.at(-1);
   const days = ticks(0, Math.max(last.day, 0.5), 8);
-  const lifts = ticks(Math.min(0, ...points.map((each) => each.low)), Math.max(0, ...points.map((each) => each.high)), 5);
+  // The first looks can be many times as wide as the last, so they may run off the chart.
+  const room = 1.5 * (last.high - last.low);
+  const lowest = Math.max(Math.min(...points.map((each) => each.low)), last.low - room);
+  const highest = Math.min(Math.max(...points.map((each) => each.high)), last.high + room);
+  const lifts = ticks(Math.min(lowest, 0), Math.max(highest, 0), 5);
   const [x, y] = [scale(days, LEFT, RIGHT), scale(lifts, BOTTOM, TOP)];
   const line = (key) => points.map((each) => `${x(each.day)},${y(each[key])}`);
   const label = `The interval is ${change(last.low)} to ${change(last.high)} on day ${last.day.toFixed(1)}.`;
@@ -54,8 +58,12 @@ function chart(points) {
       svg("text", { x: LEFT - 8, y: y(lift) + 4, "text-anchor": "end" }, roundChange(lift)),
     ]),
     days.map((day) => svg("text", { x: x(day), y: HEIGHT - 5, "text-anchor": "middle" }, day ? count(day) : "day 0")),
-    svg("polygon", { class: "band", points: [...line("high"), ...line("low").reverse()].join(" ") }),
-    svg("polyline", { class: "estimate", points: line("lift").join(" ") }),
+    svg(
+      "svg",
+      { y: TOP, height: BOTTOM - TOP, viewBox: `0 ${TOP} ${WIDTH} ${BOTTOM - TOP}` },
+      svg("polygon", { class: "band", points: [...line("high"), ...line("low").reverse()].join(" ") }),
+      svg("polyline", { class: "estimate", points: line("lift").join(" ") }),
+    ),
     svg("line", { class: "estimate", x1: x(last.day), x2: x(last.day), y1: y(last.low), y2: y(last.high) }),
     svg("circle", { cx: x(last.day), cy: y(last.lift), r: 3.5 }),
   );

@@ -46,11 +46,9 @@ function recommendations(list, champion, ownArm, choose) {
 }
 
 function movement(before, place) {
-  const [text, title] =
-    before < 0
-      ? ["new", "Not in the champion’s list"]
-      : [before === place ? "=" : `${before > place ? "↑" : "↓"} ${Math.abs(before - place)}`, `The champion has it in place ${before + 1}`];
-  return having(html(before < 0 ? "small.fresh" : "small", text), { title });
+  if (before < 0) return having(html("small.fresh", "new"), { title: "Not in the champion’s list" });
+  const steps = html("small", `${before > place ? "↑" : "↓"} ${Math.abs(before - place)}`);
+  return before !== place && having(steps, { title: `The champion has it in place ${before + 1}` });
 }
 
 function column(kind, heading, rows, otherwise) {
