@@ -79,7 +79,8 @@ class Journey:
     def _rank_in_catalog(self, score: float) -> int:
         retriever = self.bundle.recaller.retriever
         ahead = np.flatnonzero(retriever.vectors @ user_vectors(retriever.model, self.query)[0] > score)
-        return 1 + int(np.count_nonzero(self.query.allowed(ahead[ahead != self.item][None], self.exclude)))
+        ahead = ahead[ahead != self.item].astype(np.int32)  # Another type would compile a kernel mid-traffic.
+        return 1 + int(np.count_nonzero(self.query.allowed(ahead[None], self.exclude)))
 
     def _eligible(self) -> int:
         """How many items the request may be given."""

@@ -4,31 +4,34 @@ from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
+import polars as pl
 
 from recfunnel.components.arrays import Ints
 from recfunnel.components.config import Config
 from recfunnel.components.features.fields import MISSING, Buckets, Category, Field, Layout, Tags
 from recfunnel.components.features.schema import ACTIVITY, GAP
 from recfunnel.components.features.snapshot import Query
-from recfunnel.components.live.catalog import LiveCatalog
 
 _TITLE_WORDS = ("title", "name", "headline", "description")
 _UNITS = {"days": 86_400, "h": 3600, "min": 60, "s": 1}
 _LONGEST_TITLE = 200
 
 
+def item_features(config: Config) -> tuple[str, ...]:
+    return (*config.items.categorical, *config.items.numeric, *config.items.lists) if config.items else ()
+
+
 def title_column(columns: Sequence[str], config: Config) -> str | None:
     """Of the items' columns, which the id leads: `title`, say, or else `product_name` unless it is a feature."""
-    features = (*config.items.categorical, *config.items.numeric, *config.items.lists) if config.items else ()
+    features = item_features(config)
     named = (name for word in _TITLE_WORDS for name in columns[1:] if word == name.lower())
     alike = (name for word in _TITLE_WORDS for name in columns[1:] if word in name.lower() and name not in features)
     return next(chain(named, alike), None)
 
 
-def titles(catalog: LiveCatalog, items: Ints) -> list[str | None]:
-    rows = catalog.rows(items)
-    column = title_column(rows.columns, catalog.bundle.config)
-    cells = rows[column].to_list() if column else [None] * len(items)
+def titles(rows: pl.DataFrame, config: Config) -> list[str | None]:
+    column = title_column(rows.columns, config)
+    cells = rows[column].to_list() if column else [None] * len(rows)
     return [None if cell is None else str(cell)[:_LONGEST_TITLE] for cell in cells]
 
 

@@ -45,25 +45,27 @@ def explanation(
 def user(worker: Worker, body: RecommendBody) -> View:
     """The user's profile and clicks, and what each live version would recommend."""
     loaded, request = worker.loaded, body.to_request(body.filter)
-    champion, own = loaded.champion.funnel, loaded.assign(body.user_id)
-    query = champion.live.query([request], "none", Trace())
-    recent = query.history.recent_clicks
-    clicked = np.flatnonzero(recent.items[0])[::-1]
-    history = zip(_cards(champion, recent.items[0, clicked]), recent.times[0, clicked].tolist(), strict=True)
+    arms, own = _arms(loaded), loaded.assign(body.user_id)
+    queries = [arm.funnel.live.query([request], "none", Trace()) for arm in arms]
+    features = {name: value for query in queries for name, value in labels.request_features(query).items() if value}
+    # The versions' configs may name different columns, and all the lists should show the same ones.
+    details = list(dict.fromkeys(name for arm in arms for name in labels.item_features(arm.funnel.bundle.config)))
 
     def listing(arm: Assignment) -> View:
         [ranking] = arm.funnel.recommend([request], body.n, body.exclude)
-        cards = _cards(arm.funnel, arm.funnel.bundle.catalog.vocabulary.numbers(ranking.item_ids))
+        cards = _cards(arm.funnel, arm.funnel.bundle.catalog.vocabulary.numbers(ranking.item_ids), details)
         items = [card | {"score": score} for card, score in zip(cards, ranking.scores, strict=True)]
         return {"arm": arm.arm, "version": arm.version, "items": items}
 
-    features = labels.request_features(query)
+    recent = queries[0].history.recent_clicks
+    latest = np.flatnonzero(recent.items[0])[::-1]
+    cards, times = _cards(arms[0].funnel, recent.items[0, latest], details), recent.times[0, latest].tolist()
     return {
-        "new_user": labels.is_new_user(query),
+        "new_user": labels.is_new_user(queries[0]),
         "arm": own.arm if own.experiment else None,
-        "profile": {name: value for name, value in features.items() if name.startswith("user.") and value},
-        "history": [card | {"time": time} for card, time in history],
-        "lists": [listing(arm) for arm in _arms(loaded)],
+        "profile": {name: value for name, value in features.items() if name.startswith("user.")},
+        "history": [card | {"time": time} for card, time in zip(cards, times, strict=True)],
+        "lists": [listing(arm) for arm in arms],
     }
 
 
@@ -111,12 +113,12 @@ def _arms(loaded: Loaded) -> list[Assignment]:
     return [loaded.champion, Assignment(challenger.version, loaded.funnels[challenger], "challenger")]
 
 
-def _cards(funnel: Funnel, items: Ints) -> list[View]:
-    """Each item's id and title, and its first few features."""
-    catalog, source = funnel.live.catalog, funnel.bundle.config.items
-    names = [*source.categorical, *source.lists, *source.numeric][:_DETAILS] if source else []
-    rows = catalog.rows(items).select(ITEM, *names).rows()
+def _cards(funnel: Funnel, items: Ints, details: list[str]) -> list[View]:
+    """Each item's id and title, and its first few `details`."""
+    rows = funnel.live.catalog.rows(items)
+    shown = [name for name in details if name in rows.columns][:_DETAILS]
+    titles = labels.titles(rows, funnel.bundle.config)
     return [
-        {"item_id": item_id, "title": title, "details": [cell for cell in cells if cell is not None]}
-        for (item_id, *cells), title in zip(rows, labels.titles(catalog, items), strict=True)
+        {"item_id": row[ITEM], "title": title, "details": [row[name] for name in shown if row[name] is not None]}
+        for row, title in zip(rows.to_dicts(), titles, strict=True)
     ]

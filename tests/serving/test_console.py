@@ -142,6 +142,9 @@ def test_both_arms_are_shown_and_explained_and_nothing_is_logged(page, service, 
     page.locator(".list.history button").first.click()
     expect(page.locator(".verdict")).to_contain_text("Already seen.")
 
+    page.get_by_role("button", name="Another user").click()
+    expect(page).not_to_have_url(re.compile(USER))
+
     ask(service, "/recommend", user_id="marker")
     ask(service, "/recommend", user_id="marker", exclude="shown", dry_run=True)  # It waits for the log.
     with EventLog(site.registry.project.log_url) as log:

@@ -42,7 +42,7 @@ async function showUser(userId, itemId, version) {
   const view = await askUser(asked);
   [request, versions] = [asked, view.lists];
   fill(byId("profile"), profile(view));
-  fill(byId("lists"), lists(view, guarded(showItem)));
+  fill(byId("lists"), lists(view, guarded(chooseItem)));
   fill(byId("explanation"), invitation());
   history.replaceState(null, "", `#${new URLSearchParams({ user: userId })}`);
   const first = itemId ?? view.lists[0].items[0]?.item_id;
@@ -55,6 +55,12 @@ async function showItem(itemId, wanted) {
   fill(byId("explanation"), explanation(found, versions, guarded(showItem)));
   markChosen(itemId, version);
   history.replaceState(null, "", `#${new URLSearchParams({ user: request.user_id, item: itemId, version })}`);
+}
+
+/** On a narrow screen the explanation is below the lists. */
+async function chooseItem(itemId, version) {
+  await showItem(itemId, version);
+  document.querySelector(".verdict").scrollIntoView({ block: "nearest", behavior: "smooth" });
 }
 
 async function showExperiment() {
@@ -108,11 +114,17 @@ function guarded(action) {
       await action(...given);
       byId("trouble").hidden = true;
     } catch (error) {
-      if (!(error instanceof NeedsKey)) return having(byId("trouble"), { textContent: error.message, hidden: false });
-      [main.hidden, byId("unlock").hidden, byId("wrong-key").hidden] = [true, false, !hasKey()];
-      byId("key").select();
+      if (error instanceof NeedsKey) askForKey();
+      else having(byId("trouble"), { textContent: error.message, hidden: false });
     }
   };
+}
+
+function askForKey() {
+  main.hidden = true;
+  byId("unlock").hidden = false;
+  byId("wrong-key").hidden = !hasKey();
+  byId("key").select();
 }
 
 function onSubmit(id, action) {
@@ -129,8 +141,13 @@ onSubmit("unlock", () => {
 onSubmit("pick-user", () => showUser(byId("user").value));
 onSubmit("why-not", askWhyNotTyped);
 byId("item").oninput = guarded(offerItems);
-byId("why-not").onkeydown = (event) => void (byId("matches").hidden ||= event.key === "Escape");
-byId("another").onclick = guarded(async () => showUser((await offerUsers()).find((each) => each !== request?.user_id) ?? ""));
+byId("why-not").onkeydown = (event) => {
+  if (event.key === "Escape") byId("matches").hidden = true;
+};
+byId("another").onclick = guarded(async () => {
+  const users = await offerUsers();
+  await showUser(users.find((each) => each !== request?.user_id) ?? "");
+});
 window.onhashchange = guarded(() => followAddress());
 setInterval(() => main.hidden || document.hidden || guarded(keepUp)(), POLL_MILLISECONDS);
 guarded(start)();

@@ -33,7 +33,8 @@ function interval({ low, high }) {
 function arms({ users, clicks, impressions }) {
   const row = (name, arm) => {
     const rate = impressions[arm] ? share(clicks[arm] / impressions[arm]) : "–";
-    return html("tr", html("th", capitalised(name)), [count(users[arm]), count(clicks[arm]), rate].map((text) => html("td", text)));
+    const cells = [count(users[arm]), count(clicks[arm]), rate].map((text) => html("td", text));
+    return html("tr", html("th", capitalised(name)), cells);
   };
   const head = html("tr", html("td"), ["users", "clicks", "rate"].map((name) => html("th", name)));
   return html("table", html("thead", head), html("tbody", ["champion", "challenger"].map(row)));

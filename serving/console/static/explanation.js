@@ -2,8 +2,8 @@
 
 import { capitalised, count, fieldName, having, html, score, signed, sized } from "./dom.js";
 
-const PARTS_SHOWN = 5;
-const CLICKS_SHOWN = 3;
+const PARTS_SHOWN = 6;
+const CLICKS_SHOWN = 4;
 const STAGES = { recall: "Recall", prerank: "Pre-rank", rank: "Rank", rerank: "Re-rank" };
 const OUTCOMES = { cut_by_prerank: "Cut by pre-rank" };
 
@@ -33,10 +33,9 @@ function versionButton({ arm, version }, found, choose) {
 
 function stage(step) {
   const state = step.passed ? "passed" : step.reached ? "dropped" : "unreached";
-  const result = { passed: "passed", dropped: "dropped", unreached: "not reached" }[state];
   return html(
     `li.${state}`,
-    html("span.name", STAGES[step.stage], html("small", result)),
+    html("span.name", STAGES[step.stage], html("small", step.reached ? state : "not reached")),
     html("span", html("b", step.rank ? count(step.rank) : "–"), html("span.quiet", ` of ${count(step.of)}`)),
     html("small", `score ${score(step.score)}`),
     html("small", `keeps ${count(step.kept)}`),
@@ -68,7 +67,8 @@ function bars(rows, found) {
   const line = ([words, value]) => {
     const label = html("span.title", words);
     const bar = sized(html(`i.${direction(value)}`), Math.min(Math.abs(value) / largest, 1));
-    return html("li", having(label, { title: label.textContent }), html("span.track", bar), html("span.end", signed(value)));
+    label.title = label.textContent;
+    return html("li", label, html("span.track", bar), html("span.end", signed(value)));
   };
   return html("ul.bars", rows.map(line));
 }
@@ -77,14 +77,15 @@ function heatMap({ rows, columns, cells }) {
   const largest = cells.flat().reduce((most, value) => Math.max(most, Math.abs(value)), 1e-9);
   const cell = (value) => {
     const strength = (Math.abs(value) / largest) ** 0.75;
-    return value === null ? html("td") : sized(html(`td.${direction(value)}.${strength > 0.65 ? "strong" : ""}`, signed(value)), strength);
+    const tag = `td.${direction(value)}.${strength > 0.65 ? "strong" : ""}`;
+    return value === null ? html("td") : sized(html(tag, signed(value)), strength);
   };
   const table = html(
     "table",
     html("thead", html("tr", html("td"), columns.map((field) => html("th", fieldName(field))))),
     html("tbody", rows.map((field, row) => html("tr", html("th", fieldName(field)), cells[row].map(cell)))),
   );
-  return [subheading("Field by field", "the user’s down, the item’s across"), html("div.heat", table)];
+  return [subheading("Field by field", "the user’s against the item’s"), html("div.heat", table)];
 }
 
 const subheading = (title, note) => html("h3", title, html("span.quiet", note));

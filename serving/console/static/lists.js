@@ -16,7 +16,7 @@ export function lists(view, choose) {
     const when = new Date(item.time * 1000);
     return row(item, null, having(html("span.quiet", DAY.format(when)), { title: when.toLocaleString() }), choose);
   });
-  const latest = view.history.length ? "latest first" : null;
+  const latest = view.history.length > 1 && `the latest ${view.history.length}`;
   return [
     column("history", ["Past clicks", html("span.quiet", latest)], past, "No clicks yet."),
     view.lists.map((list, index) => recommendations(list, index ? view.lists[0] : null, view.arm, choose)),
@@ -61,5 +61,6 @@ function row(item, version, end, choose, start) {
   const words = html("span.words", html("span.title", name), html("small", details.join(" · ")));
   const button = html("button", start, words, html("span.end", end));
   Object.assign(button.dataset, { item: item.item_id, version: version ?? "" });
-  return html("li", having(button, { title: `${name} (${item.item_id})`, onclick: () => choose(item.item_id, version) }));
+  button.onclick = () => choose(item.item_id, version);
+  return html("li", having(button, { title: `${name} (${item.item_id})` }));
 }
