@@ -16,17 +16,15 @@ from recfunnel.components.request import Request
 
 app = Typer()
 
-_ONE, _MANY = "One item", "A cohort"
-
 
 @app.command()
 def explain(
-    user: Annotated[str | None, Option(help="Leave out for an anonymous visitor.", rich_help_panel=_ONE)] = None,
-    item: Annotated[str | None, Option(help="Any item, recommended or not.", rich_help_panel=_ONE)] = None,
-    context: Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", rich_help_panel=_ONE)] = None,
-    exclude: Annotated[Literal["clicked", "shown", "none"] | None, Option(rich_help_panel=_ONE)] = None,
+    user: Annotated[str | None, Option(help="Leave out for an anonymous visitor.")] = None,
+    item: Annotated[str | None, Option(help="Any item, recommended or not.")] = None,
+    context: Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="The request's context.")] = None,
+    exclude: Annotated[Literal["clicked", "shown", "none"] | None, Option(show_default="the config's")] = None,
     at: At = None,
-    cohort: Annotated[CohortKind | None, Option(help="Average over these events.", rich_help_panel=_MANY)] = None,
+    cohort: Annotated[CohortKind | None, Option(help="Average over these events, in place of --item.")] = None,
     where: Annotated[
         list[str] | None,
         Option(metavar="COLUMN=VALUE", help="Filters the items. In a cohort it may also name a column of the users."),
