@@ -1,6 +1,7 @@
 """One request's way through the stages. Evaluation, batch commands and the service all take it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -9,6 +10,7 @@ from recfunnel.components.batching import as_rankings, choose_items, item_number
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.candidates import Candidates
 from recfunnel.components.config.serving import Exclude
+from recfunnel.components.errors import UserError
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.live.state import LiveState
 from recfunnel.components.log.store import EventLog
@@ -99,12 +101,17 @@ class Funnel:
         [item] = item_numbers(self.bundle.snapshot, [item_id])
         return self._lookalikes.audience(item, n) if self.bundle.catalog.listed[item] else {}
 
-    def warm_up(self) -> None:
-        """Compile the kernels and fill the look-ups, so that the first real request does not."""
+    def warm_up(self, predecessor: "Funnel | None" = None) -> None:
+        """Compile the kernels and fill the look-ups, those that `predecessor` needed too, so that no request does."""
         for exclude in ("clicked", "none"):
             [ranking] = self.recommend([Request()], 2, exclude)
             self.recommend([Request("", recent_items=ranking.item_ids)], 2, exclude)
         self.rank([Request()], [ranking.item_ids])
+        if predecessor:
+            self._lookalikes.prepare_like(predecessor._lookalikes)
+            for name, condition in predecessor.live.catalog.filtered.items():
+                with suppress(UserError):  # This version may lack the column.
+                    self.live.catalog.select({name: condition})
 
     def _recalled(self, query: Query, count: int, exclude: Exclude, trace: Trace) -> Candidates:
         stage = self._stages(self.bundle).recall

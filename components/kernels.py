@@ -19,9 +19,8 @@ def kernel(function: Function) -> Function:
     return cast(Function, compile_(function))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch_row(_context: Any, table: Any, row: Any) -> Any:
-    """In a kernel, starts reading `table[row]` into the cache. A large table's rows take longer to come than to use."""
+def _prefetch_row(_context: Any, table: Any, row: Any) -> Any:
+    """Starts reading `table[row]` into the cache. A large table's rows take longer to come than to use."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array, byte, word = context.make_array(table)(context, builder, arguments[0]), ir.IntType(8), ir.IntType(32)
@@ -29,8 +28,12 @@ def prefetch_row(_context: Any, table: Any, row: Any) -> Any:
         offset = builder.mul(context.cast(builder, arguments[1], row, numba.intp), size)
         start = builder.gep(builder.bitcast(array.data, byte.as_pointer()), [offset])
         kind = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")  # type: ignore[no-untyped-call]
         with cgutils.for_range_slice(builder, size.type(0), size, size.type(_CACHE_LINE)) as (line, _):
             builder.call(prefetch, [builder.gep(start, [line]), word(0), word(3), word(1)])
 
     return numba.void(table, row), generate
+
+
+prefetch_row = cast(Callable[[Any, int], None], intrinsic(_prefetch_row))
+"""Only for use in a kernel."""

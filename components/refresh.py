@@ -27,9 +27,9 @@ def refreshed(bundle: Bundle, dataset: Dataset) -> Bundle:
 
 def _refreshed_snapshot(old: Snapshot, dataset: Dataset) -> Snapshot:
     schema, events = old.schema, dataset.events
-    user_table, listed_users = with_every_id(dataset.users, events[USER])
+    user_table, _ = with_every_id(dataset.users, events[USER])
     users = _renumbered("user", user_table, old.users, schema.requests)
-    users = _without_leavers(users, user_table[USER], user_table[USER].head(listed_users))
+    users = _without_leavers(users, user_table[USER], dataset.reborn_since(old.read_at))
     items = _renumbered("item", with_every_id(dataset.items, events[ITEM])[0], old.items, schema.items)
     items = replace(items, listed=np.append(False, dataset.is_listed(items.table[ITEM])))
 
@@ -65,11 +65,13 @@ def _as_field(table: pl.DataFrame, name: str, field: Field) -> pl.Series:
             return parse_lists(as_text(cells), "|")
 
 
-def _without_leavers(users: Entities, present: pl.Series, listed: pl.Series) -> Entities:
-    """A number whose user has left keeps neither their id nor their id's feature. Only ids travel in a bundle."""
+def _without_leavers(users: Entities, present: pl.Series, reborn: list[str]) -> Entities:
+    """A number whose user has left keeps neither their id nor their id's feature. Only ids travel in a bundle.
+
+    One who was forgotten and has come back keeps the id, but not what was learned of it.
+    """
     ids = users.table[USER]
     stays = ids.is_in(present.implode())
     numbers = users.features.numbers.copy()
-    numbers[1:, 0] *= stays.to_numpy()
-    is_listed = np.append(False, ids.is_in(listed.implode()))
-    return Entities(ids.set(~stays, VACANT).to_frame(), Bags(numbers, users.features.weights), is_listed)
+    numbers[1:, 0] *= (stays & ~ids.is_in(reborn)).to_numpy()
+    return Entities(ids.set(~stays, VACANT).to_frame(), Bags(numbers, users.features.weights), np.append(False, stays))

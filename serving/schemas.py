@@ -33,6 +33,12 @@ def _not_in_the_future(moment: float) -> float:
     return min(moment, now)
 
 
+def _not_unset(moment: float) -> float:
+    if moment <= 0:
+        raise ValueError("it is not after the start of 1970; leave it out to mean now")
+    return moment
+
+
 Timestamp = Annotated[
     float,
     BeforeValidator(_parsed_time, json_schema_input_type=float | str),
@@ -104,7 +110,9 @@ class ReportedEvent(Body):
     type: Literal["click", "impression"]
     event_id: Id | None = Field(None, description="A repeated one counts once, so a retry is safe.")
     request_id: Id | None = Field(None, description="Of the answer that the item came from.")
-    timestamp: Timestamp = Field(default_factory=time.time, description="Epoch seconds or ISO 8601.")
+    timestamp: Annotated[Timestamp, AfterValidator(_not_unset)] = Field(
+        default_factory=time.time, description="Epoch seconds or ISO 8601."
+    )
     dwell_ms: float | None = Field(None, ge=0, le=1e12)
 
     def to_event(self) -> Event:

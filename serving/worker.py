@@ -84,7 +84,7 @@ class Worker:
 
     def _load(self, folder: Path) -> Funnel:
         funnel = Funnel(Bundle.load(folder), self.log, self._stages_of(folder))
-        funnel.warm_up()
+        funnel.warm_up(self.loaded.champion.funnel if self.is_ready else None)
         return funnel
 
     def _list_items(

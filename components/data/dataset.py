@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from recfunnel.components.columns import ITEM
+from recfunnel.components.columns import ITEM, TIME, USER
 
 JUDGED = "judged"
 
@@ -28,7 +28,7 @@ class Dataset:
 
     `users` and `items` have one row for each USER or ITEM. Their numeric columns are Float64, their lists
     are List(String), and all others are text. A missing value is null. `unlisted` has the ITEM of each row of
-    `items` that is hidden or was withdrawn.
+    `items` that is hidden or was withdrawn. `reborn` has each USER who was forgotten, at TIME, and came back.
 
     What the event log received after `read_at`, by its own clock, is not in the tables.
     """
@@ -38,6 +38,11 @@ class Dataset:
     items: pl.DataFrame | None = None
     read_at: float = 0.0
     unlisted: pl.DataFrame | None = None
+    reborn: pl.DataFrame | None = None
+
+    def reborn_since(self, moment: float) -> list[str]:
+        """The users whose ids weights from before `moment` know, but as someone who has been forgotten."""
+        return [] if self.reborn is None else self.reborn.filter(pl.col(TIME) > moment)[USER].to_list()
 
     def is_listed(self, item_ids: pl.Series) -> NDArray[np.bool_]:
         """Which of the items may be recommended: those of `items`, or else of `events`, but for the unlisted."""

@@ -79,6 +79,13 @@ class History(Stored):
             _mark_seen(self.items, self.clicked, self.starts, self.ends, exclude == "shown", items, found)
         return found
 
+    def most_excluded(self, exclude: Exclude) -> int:
+        """At least as many items as the rule keeps from any row's user."""
+        if exclude == "clicked":
+            rows = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+            return max(int(np.count_nonzero(self.clicked[start:end])) for start, end in rows)
+        return int((self.ends - self.starts).max()) if exclude == "shown" else 0
+
     def excluded_of_shared(self, items: Ints, exclude: Exclude) -> Bools:
         """`excluded`, for one list of distinct items that all rows share."""
         found = np.zeros((len(self), len(items)), np.bool_)

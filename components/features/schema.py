@@ -19,6 +19,7 @@ GAP = "history.gap"
 _ACTIVITY_EDGES = (0, 1, 2, 4, 8, 16, 32)
 _GAP_EDGES = 20
 _AGE_SHARES = (0.03, 0.25)
+_TYPICAL_TIMES = (0.001, 0.999)  # So that a few rows dated 1970 do not stretch every time scale.
 _MAX_POSITION = 100
 
 
@@ -43,7 +44,7 @@ class Schema(BaseModel, frozen=True):
         """`events` are those before the held-out slice. The tables have a row for every id."""
         context = {name: Category.fit(events[name]) for name in map(columns.context, config.events.context)}
         history = {ACTIVITY: Buckets(edges=_ACTIVITY_EDGES), GAP: _gap_buckets(events)}
-        span = max(np.ptp(events[columns.TIME].to_numpy()), 1.0)
+        span = max(np.ptp(np.quantile(events[columns.TIME].to_numpy(), _TYPICAL_TIMES)), 1.0)
         positions = events.get_column(columns.POSITION, default=pl.Series(dtype=pl.Float64))
         clicks = events.filter(columns.CLICKED)
         outcomes = events[columns.CLICKED].to_numpy()[judged(events)]

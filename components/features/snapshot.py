@@ -128,11 +128,7 @@ class Query:
 
     def most_excluded(self, exclude: Exclude) -> int:
         """How many items the rule can keep from any one request."""
-        if exclude == "none":
-            return 0
-        return int((self.history.ends - self.history.starts).max()) + (
-            0 if self.returned is None else self.returned.shape[1]
-        )
+        return self.history.most_excluded(exclude) + (0 if self.returned is None else self.returned.shape[1])
 
     @property
     def catalog(self) -> Bags:

@@ -12,6 +12,7 @@ import torch
 from recfunnel.components.arrays import Ints, with_room
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.columns import ITEM
+from recfunnel.components.config.sources import TableSource
 from recfunnel.components.features.fields import Bags
 from recfunnel.components.live.cells import retyped_row
 from recfunnel.components.live.filters import ItemColumns, require_column
@@ -31,6 +32,7 @@ class LiveCatalog:
         self._stored = ItemColumns(bundle.catalog.table)
         self._changed_rows: dict[int, dict[str, Cell]] = {}
         self._changed: ItemColumns | None = None
+        self.filtered: dict[str, Condition] = {}  # The last condition on each column, by which a successor warms up.
         self._selection = lru_cache(_KEPT_SELECTIONS)(self._select)
 
     def catch_up(self, log: EventLog) -> bool:
@@ -63,12 +65,17 @@ class LiveCatalog:
         mask[1 : len(self._stored.table) + 1] = self._stored.passing(conditions)
         if self._changed_rows:
             mask[self.bundle.recaller.retriever.changed] = self._changed.passing(conditions)
+        self.filtered = self.filtered | conditions
         return Selection(mask & listed)
 
     def _table_of(self, items: list[int]) -> pl.DataFrame:
-        rows = [self._changed_rows[item] for item in items]
+        """Typed as the stored table is, which a refresh may have read under a later config than the bundle's."""
+        kinds = self._stored.table.schema
+        numeric, lists = ([name for name in kinds if kinds[name] == kind] for kind in (pl.Float64, pl.List))
+        source = TableSource.model_construct(numeric=numeric, lists=lists, path="")
+        rows = [retyped_row(self._changed_rows[item], source) for item in items]
         added = dict.fromkeys((name for row in rows for name in row), pl.String())
-        return pl.DataFrame(rows, added | dict(self._stored.table.schema), strict=False)
+        return pl.DataFrame(rows, added | dict(kinds))
 
     @torch.inference_mode()
     def _apply(self, news: Sequence[ItemNews]) -> None:
@@ -78,10 +85,11 @@ class LiveCatalog:
         catalog, retriever = bundle.catalog, bundle.recaller.retriever
         for item, each in zip(items.tolist(), news, strict=True):
             row = stored.row(item - 1, named=True) if item <= len(stored) else {ITEM: each.item_id}
-            self._changed_rows[item] = row | dict(retyped_row(each.columns, bundle.config.items))
+            self._changed_rows[item] = row | dict(each.columns)
             catalog.listed[item] = not each.hidden
 
-        layout, rows = bundle.snapshot.schema.items, [self._changed_rows[item] for item in items.tolist()]
+        layout = bundle.snapshot.schema.items
+        rows = [retyped_row(self._changed_rows[item], bundle.config.items) for item in items.tolist()]
         columns = {name: [row.get(name.removeprefix("item.")) for row in rows] for name in layout.fields}
         features = Bags.join([Bags.of(catalog.features.numbers[items, 0]), layout.encode(columns, len(items))])
         trends = bundle.snapshot.trends[-1, items]

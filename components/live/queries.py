@@ -30,15 +30,16 @@ def live_query(
     users = snapshot.users.vocabulary.numbers(ids)
     now = np.array([_now(snapshot, request, each) for request, each in zip(requests, latest, strict=True)])
 
-    profiles, history, added = snapshot.users.features[users], snapshot.histories[users], {}
+    profiles = snapshot.users.features[users]
     for row, (request, each) in enumerate(zip(requests, latest, strict=True)):
         if each.profile or request.user_features:
             profile = {**retyped_row(each.profile or {}, source), **typed_row(request.user_features, source)}
             _override(profiles, row, profile, snapshot.schema.requests)
-        if each.events or request.recent_items:
-            added[row] = _events(snapshot, each, request.recent_items, now[row])
-    if added:
-        history = history.extended(added)
+    history = snapshot.histories[users]
+    if logged := {row: _logged(snapshot, each) for row, each in enumerate(latest) if each.events}:
+        history = history.extended(logged)
+    if told := {row: request.recent_items for row, request in enumerate(requests) if request.recent_items}:
+        history = history.extended({row: _told(snapshot, ids, now[row], history, row) for row, ids in told.items()})
     query = snapshot.query(profiles, now, snapshot.encode_context(requests), history)
     return replace(query, returned=_returned(snapshot, latest)) if any(each.returned for each in latest) else query
 
@@ -56,16 +57,22 @@ def _override(profiles: Bags, row: int, profile: Row, layout: Layout) -> None:
             profiles.numbers[row, slots], profiles.weights[row, slots] = encoded.numbers[0], encoded.weights[0]
 
 
-def _events(snapshot: Snapshot, news: UserNews, recent_items: Sequence[str], now: float) -> History:
-    """As in training, an impression that was clicked is one event. So is a click that is also a recent item."""
-    clicks = [item_id for item_id, _, clicked in news.events if clicked]
-    ever, lately = set(clicks), set(clicks[-len(recent_items) :])
-    events = [(item_id, time, clicked) for item_id, time, clicked in news.events if clicked or item_id not in ever]
-    events += [(item_id, now, True) for item_id in recent_items if item_id not in lately]
+def _logged(snapshot: Snapshot, news: UserNews) -> History:
+    """As in training, an impression that was clicked is one event."""
+    clicks = {item_id for item_id, _, clicked in news.events if clicked}
+    events = [(item_id, time, clicked) for item_id, time, clicked in news.events if clicked or item_id not in clicks]
     item_ids, times, clicked = zip(*events, strict=True)
     items = snapshot.items.vocabulary.numbers(item_ids)
     known = items != UNKNOWN
     return History.of_one(items[known], np.array(times, np.float64)[known], np.array(clicked, np.bool_)[known])
+
+
+def _told(snapshot: Snapshot, item_ids: Sequence[str], now: float, history: History, row: int) -> History:
+    """A click that was reported, and is sent as a recent item too, counts once."""
+    events, items = slice(history.starts[row], history.ends[row]), snapshot.items.vocabulary.numbers(item_ids)
+    last_clicks = history.items[events][history.clicked[events]][-len(items) :]
+    items = items[(items != UNKNOWN) & ~np.isin(items, last_clicks)]
+    return History.of_one(items, np.full(len(items), now), np.ones(len(items), np.bool_))
 
 
 def _returned(snapshot: Snapshot, latest: Sequence[UserNews]) -> Ints:

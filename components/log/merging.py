@@ -41,12 +41,15 @@ def merged(
     profiles = with_changes(profiles, user_table, USER, users)
     item_upserts = with_changes(item_upserts, files.items, ITEM, items)
     unlisted = withdrawn(item_upserts)
+    reborn = pl.DataFrame(list(forgotten.items()), {USER: pl.String, TIME: pl.Float64}, orient="row").sort(USER)
+    reborn = reborn.filter(pl.col(USER).is_in(pl.concat([events[USER], profiles["id"]]).implode()))
     return Dataset(
         events,
         _upserted(user_table, events[USER], config.users, profiles, read_at),
         _upserted(files.items, events[ITEM], config.items, item_upserts, read_at),
         read_at,
         unlisted.to_frame(ITEM) if len(unlisted) else None,
+        reborn if len(reborn) else None,
     )
 
 

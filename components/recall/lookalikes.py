@@ -7,11 +7,11 @@ from scipy.special import logsumexp
 
 from recfunnel.components.arrays import Floats, Ints, chunks
 from recfunnel.components.candidates import Candidates, Channel
-from recfunnel.components.config.serving import Exclude
+from recfunnel.components.live.queries import live_query
 from recfunnel.components.live.state import LiveState
-from recfunnel.components.log.records import UserNews
 from recfunnel.components.recall.channels import present_user_vectors
 from recfunnel.components.recall.sources import directions
+from recfunnel.components.request import Request
 from recfunnel.components.selection import Selection
 
 _TYPICAL_ITEMS = 512
@@ -23,7 +23,7 @@ class Lookalikes:
     """What each question needs is computed when it is first asked."""
 
     def __init__(self, live: LiveState) -> None:
-        self._live, self._lengths_of = live, (-1, np.empty(0, np.float32))
+        self._live, self._lengths_of = live, (np.empty(0, np.int32), np.empty(0, np.float32))
 
     def similar_items(self, item: int, count: int, only: Selection | None) -> Candidates:
         """i2i: other listed items, by cosine."""
@@ -36,30 +36,34 @@ class Lookalikes:
     def audience(self, item: int, count: int) -> dict[str, float]:
         """i2u: the users who may be offered the item, by the log of their chance to choose it."""
         snapshot, exclude = self._live.snapshot, self._live.catalog.bundle.config.serving.exclude
-        [item_id], users = snapshot.items.vocabulary.ids(np.array([item])), np.arange(1, len(snapshot.users))
-        users = users[~snapshot.histories[users].excluded(np.full((len(users), 1), item, np.int32), exclude)[:, 0]]
         scores = self._users @ self._vectors[item] - self._log_totals
         chosen: dict[str, float] = {}
-        for part in chunks(users[np.argsort(-scores[users])], _USERS_AT_ONCE):
-            user_ids = snapshot.users.vocabulary.ids(part)
+        for users in chunks(np.argsort(-scores), _USERS_AT_ONCE):
+            user_ids = snapshot.users.vocabulary.ids(users)
             news = self._live.news(user_ids, exclude)
-            for user_id, score in zip(user_ids, scores[part].tolist(), strict=True):
-                each = news.get(user_id)
-                # A refresh leaves the number of a user who is gone with an empty id.
-                if user_id and not (each and (each.forgotten or item_id in _seen(each, exclude))):
-                    chosen[user_id] = score
+            query = live_query(snapshot, list(map(Request, user_ids)), news)
+            offered = query.allowed(np.full((len(users), 1), item, np.int32), exclude)[:, 0]
+            for place in np.flatnonzero(offered).tolist():
+                # Number 0, and that of a user who has left the data, have an empty id.
+                if user_ids[place] and not ((each := news.get(user_ids[place])) and each.forgotten):
+                    chosen[user_ids[place]] = float(scores[users[place]])
                 if len(chosen) == count:
                     return chosen
         return chosen
+
+    def prepare_like(self, other: "Lookalikes") -> None:
+        if "_log_totals" in vars(other):
+            _ = self._log_totals
 
     @property
     def _vectors(self) -> Floats:
         return self._live.catalog.bundle.recaller.retriever.vectors
 
     def _lengths(self) -> Floats:
-        if self._lengths_of[0] != self._live.catalog.revision:
+        changed = self._live.catalog.bundle.recaller.retriever.changed  # A new array after each upsert.
+        if self._lengths_of[0] is not changed:
             latent = self._vectors[:, 1:]
-            self._lengths_of = self._live.catalog.revision, np.sqrt(np.einsum("ij,ij->i", latent, latent)) + 1e-12
+            self._lengths_of = changed, np.sqrt(np.einsum("ij,ij->i", latent, latent)) + 1e-12
         return self._lengths_of[1]
 
     @cached_property
@@ -79,8 +83,3 @@ class Lookalikes:
         return np.concatenate(
             [logsumexp(self._users[rows] @ vectors[typical].T - log_counts, axis=1) for rows in parts]
         )
-
-
-def _seen(news: UserNews, exclude: Exclude) -> list[str]:
-    events = [] if exclude == "none" else news.events
-    return [*news.returned, *(item_id for item_id, _, clicked in events if clicked or exclude == "shown")]

@@ -1,5 +1,6 @@
 """Carries a model's weights over to a schema that was fitted to newer data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,12 +31,14 @@ class Growth:
     positions: Ints
 
     @classmethod
-    def between(cls, old: Snapshot, new: Snapshot) -> Self:
-        """The two schemas must have the same fields."""
+    def between(cls, old: Snapshot, new: Snapshot, reborn: Sequence[str] = ()) -> Self:
+        """The two schemas must have the same fields. Users who are `reborn` start afresh."""
         before, after = old.schema, new.schema
         item_ids = _id_rows(old.items, new.items, before.items)
+        user_ids = _id_rows(old.users, new.users, before.requests)
+        user_ids[new.users.vocabulary.numbers(reborn)] = NEW
         return cls(
-            requests=_layout_rows(before.requests, after.requests, _id_rows(old.users, new.users, before.requests)),
+            requests=_layout_rows(before.requests, after.requests, user_ids),
             items=_layout_rows(before.items, after.items, item_ids),
             item_ids=item_ids,
             old_item_count=before.items.id_count,

@@ -50,7 +50,7 @@ class WarmStart:
         _check_turnover(earlier.snapshot, choices[CHOSEN_AT], dataset.events[TIME].to_numpy())
         corpus = _hold_out_the_unseen(earlier.snapshot.end, dataset, config)
         schema = corpus.schema
-        growth = Growth.between(earlier.snapshot, corpus.whole.snapshot)
+        growth = Growth.between(earlier.snapshot, corpus.whole.snapshot, dataset.reborn_since(earlier.snapshot.read_at))
         pairs: dict[str, tuple[nn.Module, nn.Module]] = {
             "recall": (earlier.recaller.retriever.model, FactorizationMachine(schema, config.recall)),
             "student": (earlier.student, new_student(schema, config)),

@@ -88,6 +88,7 @@ def test_a_request_can_lift_the_exclusion_of_clicked_items(service, served_proje
         ("/recommend", {"filter": {"price": {"from": 1}}}, "filter"),
         ("/events", {"events": [{"user_id": "u", "item_id": "i", "type": "view"}]}, "events"),
         ("/events", {"events": [{"user_id": "u", "item_id": "i", "type": "click", "timestamp": 4e9}]}, "events"),
+        ("/events", {"events": [{"user_id": "u", "item_id": "i", "type": "click", "timestamp": 0}]}, "events"),
         ("/items", {"items": [{"item_id": "i", "size": {"a": 1}}]}, "items"),
         ("/forget", {"user_id": ""}, "user_id"),
         ("/rank", {}, "item_ids"),

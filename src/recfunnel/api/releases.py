@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +13,7 @@ from recfunnel.components.errors import UserError
 
 if TYPE_CHECKING:
     from recfunnel.flows.decisions import Decision
+    from recfunnel.flows.registry import Registry
     from recfunnel.flows.status import Status
 
 logger = logging.getLogger(__name__)
@@ -39,7 +42,8 @@ def promote(version: int, config: str | Path = DEFAULT_CONFIG) -> list[Decision]
     registry = open_registry(config)
     from recfunnel.flows import overrides
 
-    return overrides.promote(registry, version)
+    with _refreshing_a_new_champion(registry):
+        return overrides.promote(registry, version)
 
 
 def rollback(config: str | Path = DEFAULT_CONFIG, *, challenger: bool = False) -> list[Decision]:
@@ -47,13 +51,19 @@ def rollback(config: str | Path = DEFAULT_CONFIG, *, challenger: bool = False) -
     registry = open_registry(config)
     from recfunnel.flows import overrides
 
-    before = registry.get().number
-    decisions = overrides.roll_back(registry, challenger_only=challenger)
-    if registry.get().number != before:
+    with _refreshing_a_new_champion(registry):
+        return overrides.roll_back(registry, challenger_only=challenger)
+
+
+@contextmanager
+def _refreshing_a_new_champion(registry: Registry) -> Iterator[None]:
+    """Or items that were withdrawn since it was last live would come back."""
+    before = registry.lineup()
+    yield
+    if registry.lineup() != before:
         from recfunnel.flows.refresh import refresh
 
-        try:  # After the alias has moved: broken data may be the very reason for the rollback.
+        try:  # After the alias has moved: broken data may be the very reason for moving it.
             refresh(registry.project)
         except UserError as error:
-            logger.warning("The restored champion serves its old histories, as it cannot be refreshed. %s", error)
-    return decisions
+            logger.warning("The champion serves its old items and histories, as it cannot be refreshed. %s", error)

@@ -7,6 +7,7 @@ import pytest
 
 from recfunnel.components.errors import UserError
 from recfunnel.components.funnel import Funnel
+from recfunnel.components.log.merging import merged
 from recfunnel.components.log.records import Event, ItemNews
 from recfunnel.components.refresh import refreshed
 from recfunnel.components.request import Request
@@ -88,3 +89,30 @@ def test_a_forgotten_user_is_a_stranger_and_in_no_audience(live, log):
     assert scores(live, Request(user, at=2e9)) == scores(live, Request(at=2e9))
     assert len(audience := live.audience("i0003", 5)) == 5
     assert not {user, clicker} & set(audience)
+
+
+def test_a_forgotten_user_who_comes_back_is_a_stranger_after_a_refresh_too(funnel, log, small_shop):
+    data = small_shop.dataset()
+    user = data.events.filter("clicked")["user_id"].mode().sort()[0]
+    log.forget(user)
+    log.add_events([Event(name, "i0003", True, log.clock() + 1) for name in (user, "newcomer")])
+    later = Funnel(refreshed(funnel.bundle, merged(data, log, funnel.bundle.config, log.clock(), None, None)))
+    assert scores(later, Request(user)) == scores(later, Request("newcomer"))
+
+
+def test_recent_items_that_a_snapshot_has_already_count_once(funnel, small_shop):
+    clicks = small_shop.dataset().events.filter("clicked")
+    user = clicks["user_id"].mode().sort()[0]
+    again = Request(user, recent_items=clicks.filter(user_id=user)["item_id"].tail(3).to_list())
+    assert scores(funnel, again) == scores(funnel, Request(user))
+
+
+def test_upserts_are_typed_as_a_refresh_under_a_later_config_typed_the_table(funnel, log, small_shop):
+    data = small_shop.dataset()
+    items = data.items.with_columns(stock=pl.lit(1.0), sizes=pl.lit(["M"]))
+    later = Funnel(refreshed(funnel.bundle, replace(data, items=items)), log)
+    log.upsert_items(
+        [ItemNews("i0001", {"stock": "n/a", "sizes": "S|XL"}, None), ItemNews("i0002", {"stock": "7"}, None)]
+    )
+    assert list(scores(later, Request(filter={"sizes": "XL"}))) == ["i0001"]
+    assert list(scores(later, Request(filter={"stock": {"min": 2}}))) == ["i0002"]
