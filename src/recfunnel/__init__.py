@@ -7,6 +7,7 @@ from recfunnel.api.insight import explain, explain_cohort
 from recfunnel.api.releases import gate, promote, rollback, status
 from recfunnel.api.report import report
 from recfunnel.api.running import refresh
+from recfunnel.api.simulation import simulate
 from recfunnel.api.training import train, tune
 from recfunnel.components.errors import UserError
 from recfunnel.components.request import Ranking, Request
@@ -24,6 +25,7 @@ __all__ = [
     "refresh",
     "report",
     "rollback",
+    "simulate",
     "status",
     "train",
     "tune",
