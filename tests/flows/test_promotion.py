@@ -13,6 +13,7 @@ from recfunnel import UserError
 from recfunnel.api.training import shared_server
 from recfunnel.flows import gate, overrides, promotion, standing
 from recfunnel.flows.outcome import Outcome
+from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
 from tests.flows.sites import DAY, HOUR, Site, verdicts
 
@@ -263,7 +264,7 @@ def test_the_stored_findings_can_be_read_back(site):
 
 
 @pytest.mark.slow
-def test_training_on_newer_events_meets_the_champion_and_scrambled_labels_are_rejected(untrained_project):
+def test_newer_events_win_scrambled_labels_lose_and_a_rollback_refreshes(untrained_project):
     config, path = untrained_project.config, untrained_project.folder / "events.csv"
     events = pl.read_csv(path)
     with shared_server(config):
@@ -277,3 +278,9 @@ def test_training_on_newer_events_meets_the_champion_and_scrambled_labels_are_re
     assert "the champion on newer events" in newer.summary
     assert (scrambled.champion, scrambled.decision.decision) == (2, "rejected")
     assert scrambled.decision.by == "offline gate"
+
+    events.write_csv(path)
+    assert "paused" in untrained_project.succeed("rollback").stdout
+    champion = Registry(Project.open(config)).lineup().champion
+    assert champion.version == 1
+    assert champion.refresh
