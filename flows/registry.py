@@ -1,11 +1,14 @@
 """The MLflow registry, which is the truth about what is live."""
 
+import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
-from mlflow.artifacts import load_text
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from pydantic import BaseModel, ValidationError
 
 from recfunnel.components.config import Config
@@ -124,13 +127,17 @@ class Registry:
         self.client.set_model_version_tag(NAME, str(version.number), key, value)
 
     def keep(self, run_id: str, name: str, record: BaseModel) -> None:
-        self.client.log_text(run_id, record.model_dump_json(), name)
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, name).write_text(record.model_dump_json(), encoding="utf-8")
+            self._artifacts(run_id).log_artifact(str(Path(scratch, name)))
 
     def kept(self, run_id: str, name: str, kind: type[Stored]) -> Stored | None:
-        if name not in (file.path for file in self.client.list_artifacts(run_id)):
-            return None
-        with mlflow_store.as_default(self.project), environment.defaults(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
-            return kind.model_validate_json(load_text(f"{self.client.get_run(run_id).info.artifact_uri}/{name}"))
+        """None also for a file that a kill cut short."""
+        artifacts, quiet = self._artifacts(run_id), environment.defaults(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
+        if name in (file.path for file in artifacts.list_artifacts()):
+            with quiet, tempfile.TemporaryDirectory() as scratch, suppress(ValidationError):
+                return kind.model_validate_json(Path(artifacts.download_artifacts(name, scratch)).read_bytes())
+        return None
 
     def record_bento(self, version: Version, bento: str) -> None:
         self.tag(version, "bento", bento)
@@ -152,6 +159,11 @@ class Registry:
         """What must not be pruned: every version with an alias, the rollback target and the newest."""
         newest = [version.number for version in self.versions()[-1:]]
         return {*self.aliases_and_tags()[0].values(), *filter(None, [self.rollback_target()]), *newest}
+
+    def _artifacts(self, run_id: str) -> ArtifactRepository:
+        """The client would remember the place by run id, which a moved or copied project shares."""
+        uri = self.client.get_run(run_id).info.artifact_uri
+        return get_artifact_repository(uri, mlflow_store.tracking_uri(self.project))
 
     def _has_model(self) -> bool:
         return bool(self.client.search_registered_models(f"name = '{NAME}'"))
