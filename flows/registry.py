@@ -129,14 +129,15 @@ class Registry:
     def keep(self, run_id: str, name: str, record: BaseModel) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, name).write_text(record.model_dump_json(), encoding="utf-8")
-            self._artifacts(run_id).log_artifact(str(Path(scratch, name)))
+            self._artifacts(run_id).log_artifact(str(Path(scratch, name)))  # type: ignore[no-untyped-call]
 
     def kept(self, run_id: str, name: str, kind: type[Stored]) -> Stored | None:
         """None also for a file that a kill cut short."""
         artifacts, quiet = self._artifacts(run_id), environment.defaults(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
         if name in (file.path for file in artifacts.list_artifacts()):
             with quiet, tempfile.TemporaryDirectory() as scratch, suppress(ValidationError):
-                return kind.model_validate_json(Path(artifacts.download_artifacts(name, scratch)).read_bytes())
+                path = artifacts.download_artifacts(name, scratch)  # type: ignore[no-untyped-call]
+                return kind.model_validate_json(Path(path).read_bytes())
         return None
 
     def record_bento(self, version: Version, bento: str) -> None:
