@@ -7,7 +7,7 @@ import pytest
 
 from recfunnel import UserError
 from recfunnel.api.opening import open_project
-from recfunnel.flows import deployments, launch, promotion
+from recfunnel.flows import deployments, launch, overrides
 from recfunnel.flows.registry import Registry
 from tests.flows.helpers import add_version
 
@@ -23,8 +23,8 @@ def test_the_schedule_skips_an_overlap_keeps_to_the_winning_recipe_and_notes_a_f
     project_copy.config.write_text(project_copy.config.read_text() + "[training]\nseed = 1\n")
     project = open_project(project_copy.config)
     registry = Registry(project)
-    promotion.promote(registry, add_version(registry).number)
-    promotion.roll_back(registry)
+    overrides.promote(registry, add_version(registry).number)
+    overrides.roll_back(registry)
 
     with launch.prefect_api(project) as url, launch.connected_to(url()), prefect.tags("auto-scheduled"):
         with project.lock_if_free("flow-train"):
