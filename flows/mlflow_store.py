@@ -35,7 +35,7 @@ def tracking_uri(project: Project) -> str:
 
 def as_default(project: Project) -> AbstractContextManager[None]:
     """For MLflow's calls that cannot be given a store."""
-    return environment.defaults(MLFLOW_TRACKING_URI=tracking_uri(project))
+    return environment.defaults(MLFLOW_TRACKING_URI=tracking_uri(project), MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
 
 
 def connect(project: Project) -> MlflowClient:
