@@ -17,7 +17,9 @@ from recfunnel.serving.split.services import PreRank, Rank, Recall
 
 _ARGUMENTS = ServiceArguments.given()
 
-app = FastAPI(title="recfunnel", docs_url=None, redoc_url=None)
+app = FastAPI(
+    title="recfunnel", docs_url=None, redoc_url=None, telemetry={"tracing": False, "metrics": False, "logs": False}
+)
 app.include_router(routes.router)
 app.include_router(console_routes.router)
 

@@ -68,7 +68,8 @@ class Worker:
     ) -> ItemList:
         """Asks the funnel of the visitor's arm, counts what happened, and logs the exposures."""
         arrived = time.perf_counter()
-        answer = await self.funnel_desk.run(lambda: self._list_items(route, visit, ask, exclude))
+        is_brief = not self.arguments.split  # Calls to other processes need the loop.
+        answer = await self.funnel_desk.run(lambda: self._list_items(route, visit, ask, exclude), is_brief=is_brief)
         metrics.ANSWER_SECONDS.labels(route, answer["model_version"], answer["arm"]).observe(
             time.perf_counter() - arrived
         )
