@@ -53,7 +53,8 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=30)
     parser.add_argument("--test-days", type=int, default=14)
     args = parser.parse_args()
-    shop = None if args.config else Shop(days=30 + args.days + args.test_days)
+    days = 30 + args.days + args.test_days
+    shop = None if args.config else Shop(days=days, visits_per_user=days / 6)  # The default shop's daily visits.
     config = shop.config() if shop else load_config(args.config)
     dataset = shop.dataset() if shop else load_dataset(config, args.config.parent)
     known = until(dataset, args.test_days)
