@@ -2,7 +2,8 @@
 
     python -m benchmarks.warm [CONFIG] [--days 30] [--test-days 14]
 
-The data is the project's, or else a simulated shop's. Its last `--test-days` are never trained on.
+The data is the project's, or else a simulated shop's. Its last `--test-days` are never trained on. A day with too few
+clicks for a warm start, which would break the chain, is added to the next.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from recfunnel.components.funnel import Funnel
 from recfunnel.components.refresh import refreshed
 from recfunnel.components.simulator import Shop
 from recfunnel.components.steps import run_all
-from recfunnel.components.warm.start import NEW_REQUESTS
+from recfunnel.components.warm.start import MIN_NEW_CLICKS, NEW_REQUESTS
 
 DAY = 86_400
 N = 20
@@ -68,7 +69,8 @@ def main() -> None:
         first, _ = train(args.test_days + args.days)
         last, seconds = first, {True: [], False: []}
         for days_back in reversed(range(args.test_days, args.test_days + args.days)):
-            if until(dataset, days_back).events[TIME][-1] > Bundle.load(last).snapshot.end:
+            new = until(dataset, days_back).events.filter(pl.col(TIME) > Bundle.load(last).snapshot.end)
+            if new[CLICKED].sum() >= MIN_NEW_CLICKS:
                 last, spent = train(days_back, last)
                 seconds[NEW_REQUESTS in Bundle.load(last).evaluation.choices].append(spent)
         full, full_seconds = train(args.test_days)

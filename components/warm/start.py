@@ -24,7 +24,7 @@ from recfunnel.components.warm.growth import Growth
 CHOSEN_AT = "chosen_at"  # The end of the log from which validation chose, in the last training from scratch.
 NEW_REQUESTS = "new_requests"
 
-_MIN_NEW_CLICKS = 200
+MIN_NEW_CLICKS = 200
 _MAX_NEW_SHARE = 1 / 3
 _OLD_PER_NEW = 3
 
@@ -84,8 +84,8 @@ def _hold_out_the_unseen(end: float, dataset: Dataset, config: Config) -> Corpus
     At most half of them are held out. The rest give the gate a model that has really been updated.
     """
     is_new = dataset.events.filter(CLICKED)[TIME].to_numpy() > end
-    if is_new.sum() < _MIN_NEW_CLICKS:
-        raise Unfit(f"under {_MIN_NEW_CLICKS} clicks are new to it, which are too few to judge by")
+    if is_new.sum() < MIN_NEW_CLICKS:
+        raise Unfit(f"under {MIN_NEW_CLICKS} clicks are new to it, which are too few to judge by")
     corpus = Corpus.build(
         dataset, config.updated(training={"holdout": min(config.training.holdout, is_new.mean() / 2)})
     )
