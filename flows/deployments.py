@@ -17,6 +17,7 @@ from prefect.runtime import flow_run as this_run
 
 from recfunnel.components.config import Config
 from recfunnel.components.data.times import parse_time
+from recfunnel.components.errors import without_passwords
 from recfunnel.flows import notifications, promotion
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.project import Project
@@ -29,6 +30,7 @@ R = TypeVar("R")
 
 def report_end(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
     faults = [] if state.is_completed() else [f"{flow.name} {state.type.value.lower()}. {state.message}"]
+    faults = list(map(without_passwords, faults))
     if flow_run.deployment_id:  # For the terminal of `recfunnel up`.
         print(f"{datetime.now():%Y-%m-%d %H:%M:%S} ", *faults or [f"{flow.name} completed."], flush=True)
     if (config_path := Path(flow_run.parameters["config_path"])).is_file():

@@ -1,5 +1,6 @@
 """Reads a running experiment from the event log, and keeps each look in MLflow."""
 
+import math
 import time
 
 import polars as pl
@@ -9,6 +10,7 @@ from sqlalchemy import select
 
 from recfunnel.components.config import Config
 from recfunnel.components.config.gates import GateSettings
+from recfunnel.components.errors import UserError
 from recfunnel.components.experiment import Arm
 from recfunnel.components.log import traffic
 from recfunnel.components.log.store import EventLog
@@ -49,7 +51,7 @@ def look(registry: Registry, trial: Trial, at: float | None, guardrails_only: bo
             enrolment=trial.enrolment,
             routine=trial.routine,
             quiet=first is not None and not traffic.traffic(log, at - config.gates.quiet_hours * _HOUR, at).clicks,
-            champion_age_days=(at - registry.evaluation(registry.get(trial.champion)).end) / _DAY,
+            champion_age_days=_age_in_days(registry, trial.champion, at),
             fault=fault,
         )
     seen = rules.judge(evidence, config.gates)
@@ -95,6 +97,14 @@ def now(log: EventLog) -> float:
     """The wall clock, set back by as much as the traffic's own times lag it, as simulated traffic's do."""
     wall, last, newest = time.time(), traffic.last_received(log), traffic.newest_response(log)
     return min(wall, newest + wall - last[1]) if last and newest is not None else wall
+
+
+def _age_in_days(registry: Registry, version: int, at: float) -> float:
+    """One that is pruned or damaged counts as stale, and must not stop the experiment that would replace it."""
+    try:
+        return (at - registry.evaluation(registry.get(version)).end) / _DAY
+    except UserError:
+        return math.inf
 
 
 def _fault(log: EventLog, salt: str, at: float, settings: GateSettings) -> str | None:

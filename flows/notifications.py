@@ -29,6 +29,11 @@ def of_trouble(project: Project, topic: str, *messages: str) -> None:
 
 def _send_news(project: Project, topic: str, messages: Mapping[str, str]) -> None:
     record = project.folder("notifications") / f"{topic}.json"
+    in_use = record.with_name("in-use")
+    if os.environ.get(URL_VARIABLE):
+        in_use.touch()
+    elif in_use.exists():  # Another process has the address, and will tell of it. Until one has, the past is dropped.
+        return
     with project.lock("notifications"):
         known = set(json.loads(record.read_text())) if record.exists() else set()
         sent = [key for key, text in messages.items() if key in known or _send(f"recfunnel {project.root.name}", text)]

@@ -1,9 +1,12 @@
 """A version's road: checks, the queue, a live experiment where traffic allows one, and the champion's alias."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from recfunnel.components.config import Config
 from recfunnel.components.config.recipe import recipe_of, with_recipe
+from recfunnel.components.data.loading import load_dataset
+from recfunnel.components.errors import UserError
 from recfunnel.flows import gate, live
 from recfunnel.flows.decisions import Decider, Decision, Verdict, blocked_recipes
 from recfunnel.flows.registry import Registry, Version
@@ -21,9 +24,7 @@ def admit(registry: Registry, version: Version, at: float | None = None) -> list
         never_passed = all(each.decision == "rejected" and each.by != "queue" for each in version.decisions)
         if never_passed and version.number != standing.waiting:
             if not (rejection := _rejection(registry, version)):
-                taken.commit(
-                    *dropped(standing.waiting, f"version {version.number} took its place"), waiting=version.number
-                )
+                _enqueue(taken, version)
             elif rejection.reason not in [each.reason for each in version.decisions[-1:]]:
                 taken.commit(rejection)
         _advance(taken, at)
@@ -54,7 +55,10 @@ def scheduled_config(registry: Registry) -> Config:
     """The project's config until its recipe has had its chance, and from then on with the champion's recipe."""
     config = registry.project.config
     if has_had_its_chance(registry, recipe_of(config)):
-        return with_recipe(config, registry.config(registry.get()))
+        with suppress(UserError):  # The export may have lost one of the champion's columns.
+            routine = with_recipe(config, registry.config(registry.get()))
+            load_dataset(routine, registry.project.root)
+            return routine
     return config
 
 
@@ -63,6 +67,15 @@ def has_had_its_chance(registry: Registry, recipe: str | None) -> bool:
     champion = registry.aliased(CHAMPION)
     history = [each for version in registry.versions() if version.recipe == recipe for each in version.decisions]
     return champion is not None and champion.recipe != recipe and any(each.by != "queue" for each in history)
+
+
+def _enqueue(taken: Turn, version: Version) -> None:
+    """The newest waits, but a routine retrain comes every day, and so yields to a changed recipe."""
+    registry, waiting = taken.registry, taken.standing.waiting
+    if waiting and taken.standing.champion and version.recipe == registry.get().recipe != registry.get(waiting).recipe:
+        taken.commit(*dropped(version.number, f"version {waiting}, with other settings, is waiting for its turn"))
+    else:
+        taken.commit(*dropped(waiting, f"version {version.number} took its place"), waiting=version.number)
 
 
 def _advance(taken: Turn, at: float | None) -> None:

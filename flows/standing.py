@@ -145,7 +145,8 @@ def _accept_moves_by_hand(turn: Turn) -> None:
         decisions.append(Decision(version=displaced, decision="inconclusive", by="hand", reason=reason))
     if not standing.running and (lineup := registry.lineup()) and (implied := lineup.experiment):
         # The implied salt keeps the traffic so far. It is new only if the experiment before was closed.
-        adopted = Trial(**implied.model_dump(exclude={"salt"} if displaced else None))
+        kept = implied.model_dump(exclude={"salt"} if displaced else None)
+        adopted = Trial(**kept | {"enrolment": registry.project.config.gates.first_enrolment})
         decisions.append(Decision(version=implied.challenger, decision="challenger", by="hand", reason=reason))
         changes["trial"] = adopted
     elif displaced or (challenger and not standing.running):

@@ -15,6 +15,7 @@ from recfunnel.components.config.recipe import recipe_of
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
+from recfunnel.components.warm.start import NEW_REQUESTS
 from recfunnel.flows import release, tracking
 from recfunnel.flows.dataset import with_log
 from recfunnel.flows.project import replace_text
@@ -96,7 +97,7 @@ def read_log(registry: Registry, export: Dataset, *, full: bool) -> Training:
     is_recent = earlier and time.time() - earlier.began_at < _LOG_KEEPS_SECONDS
     for read_at in [earlier.read_at, None] if earlier and is_recent else [None]:
         dataset = with_log(project, export, read_at)
-        fingerprint = release.fingerprint_of(dataset, project.config)
+        fingerprint = _fingerprint(registry, dataset, full)
         if earlier and (earlier.fingerprint, earlier.start) == (fingerprint, job.start):
             logger.info("  Resuming the unfinished training")
             return Training(registry, job, earlier, is_resumed=True)
@@ -111,6 +112,15 @@ def read_log(registry: Registry, export: Dataset, *, full: bool) -> Training:
         progress.run_id = tracking.new_run(registry, dataset)
         training.save()
     return training
+
+
+def _fingerprint(registry: Registry, dataset: Dataset, full: bool) -> str:
+    """Asked for in `full`, a training is another than one of the same inputs that started warm."""
+    plain = release.fingerprint_of(dataset, registry.project.config)
+    known, afresh = registry.find(plain), f"{plain}-full"
+    if registry.find(afresh) or (full and known and NEW_REQUESTS in registry.evaluation(known).choices):
+        return afresh
+    return plain
 
 
 def _warm_start(registry: Registry) -> Path | None:

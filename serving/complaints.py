@@ -2,8 +2,9 @@
 
 import logging
 import time
+import traceback
 
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import UserError, without_passwords
 
 logger = logging.getLogger("bentoml.recfunnel")  # BentoML shows only its own loggers.
 
@@ -15,4 +16,5 @@ def complain(what: str, error: Exception) -> None:
     now = time.monotonic()
     if what not in _last or now - _last[what] > _QUIET_SECONDS:
         _last[what] = now
-        logger.error("%s: %s", what, error, exc_info=None if isinstance(error, UserError) else error)
+        told = str(error) if isinstance(error, UserError) else "".join(traceback.format_exception(error))
+        logger.error("%s: %s", what, without_passwords(told))

@@ -11,7 +11,7 @@ from recfunnel.components.columns import TIME
 from recfunnel.components.config import Config
 from recfunnel.components.config.gates import DriftSettings
 from recfunnel.components.data.dataset import Dataset
-from recfunnel.validations.profile import Profile, Shape, daily_counts, day, features, null_share, row_counts
+from recfunnel.validations.profile import DAY, Profile, Shape, daily_counts, day, features, null_share, row_counts
 
 Counts = Sequence[tuple[int, int]]
 """The events and clicks of some days."""
@@ -29,6 +29,8 @@ def faults(export: Dataset, baseline: Profile, config: Config) -> list[str]:
     known = export.events.filter(time <= baseline.end, day() >= min(baseline.days))
     newer = export.events.filter(time > baseline.end)
     found = [*_sizes(row_counts(export), baseline.rows), *_days(export.events, known, newer, baseline, settings)]
+    if (lost := (baseline.end - export.events[TIME][-1]) / DAY) > 1:
+        found.append(f"The events end {lost:,.0f} days earlier than they did.")
 
     tables = [(name, name, table) for name, table in features(export, config).items() if name != "events"]
     for label, events in (("the earlier events", known), ("the newer events", newer)):
@@ -61,12 +63,15 @@ def _days(
 
     # The first and last days of an export are partial.
     usual = list(baseline.days.values())[1:-1][-_USUAL_DAYS:]
-    fresh = [count for number, (count, _) in counts.items() if number in grown and number < max(counts)]
-    if usual and fresh:
-        volumes, volume = [count for count, _ in usual], float(np.median(fresh))
+    if usual and grown:
+        volumes, (last, _) = [count for count, _ in usual], counts[max(counts)]
         low, high = np.quantile(volumes, [0.1, 0.9])
-        if _differs(volume, low, high, settings.volume_factor):
+        # With the baseline's last day, which could not be judged then.
+        whole = [count for number, (count, _) in list(counts.items())[1:-1] if number >= max(baseline.days)]
+        if whole and _differs(volume := float(np.median(whole)), low, high, settings.volume_factor):
             yield f"The newer days have {volume:,.0f} events each, where {np.median(volumes):,.0f} is usual."
+        elif len(whole) < 2 and _differs(last, 0, high, settings.volume_factor):
+            yield f"The newest day has {last:,} events, where {np.median(volumes):,.0f} is usual."
     recent = list(baseline.days.values())[-_USUAL_DAYS:]
     if _rate_differs(new := list(grown.values()), recent, settings.click_rate_factor):
         yield f"The newer events have a click rate of {_rate(new):.1%}, where {_rate(recent):.1%} is usual."

@@ -16,8 +16,8 @@ _CREATION_WAIT_SECONDS = 60
 _QUICK_TO_REWRITE = 32 * 2**20
 _SIZE = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 _BAD_URL = (
-    "log.url should read postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with an @ in the password written as %40, "
-    "or sqlite:////ABSOLUTE/PATH."
+    "log.url should be postgresql:// and then USER:PASSWORD@HOST:PORT/DATABASE, with an @ in the password written "
+    "as %40, or sqlite:////ABSOLUTE/PATH."
 )
 
 

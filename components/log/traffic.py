@@ -1,6 +1,7 @@
 """What the gates and `status` ask of the log. Spans are of the rows' own times, and leave out their end."""
 
 import math
+import statistics
 from dataclasses import dataclass
 
 import polars as pl
@@ -14,6 +15,7 @@ from recfunnel.components.log.tables import events, responses
 
 SILENCE = 20  # A run of responses with no click means lost feedback once it is this many times the usual length.
 _DAY = 24 * 3600
+_FELLOWS = 25
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,15 @@ def traffic(log: EventLog, start: float = -math.inf, end: float = math.inf) -> T
 
 
 def first_response(log: EventLog, experiment: str) -> float | None:
-    return _time(log, func.min(responses.c.time), responses.c.experiment == experiment)
+    """By its own time, which the caller sets. So one that lags the wall far more than its fellows does not count."""
+    enrolled = responses.c.experiment == experiment
+    earliest = select(responses.c.received, responses.c.time).where(enrolled).order_by(responses.c.time).limit(_FELLOWS)
+    with log.database.reading() as connection:
+        rows = connection.execute(earliest).all()
+    if not rows:
+        return None
+    usual_lag = statistics.median_low(received - time for received, time in rows)
+    return float(next(time for received, time in rows if received - time <= usual_lag + _DAY))
 
 
 def newest_response(log: EventLog) -> float | None:

@@ -59,6 +59,15 @@ def test_a_new_webhook_is_spared_the_past(project, webhook, monkeypatch):
     assert webhook.texts == []
 
 
+def test_a_shell_without_the_address_leaves_its_decisions_to_the_scheduler(project, webhook, monkeypatch):
+    notifications.of_decisions(project, [])
+    with monkeypatch.context() as without:
+        without.delenv(notifications.URL_VARIABLE)
+        notifications.of_decisions(project, [decision(1, "promoted")])
+    notifications.of_decisions(project, [decision(1, "promoted")])
+    assert len(webhook.texts) == 1
+
+
 def test_a_lasting_fault_is_sent_once_and_again_when_it_returns(project, webhook):
     for faults in (["broken"], ["broken"], [], ["broken"]):
         notifications.of_trouble(project, "refresh", *faults)

@@ -132,6 +132,30 @@ def test_only_the_newest_version_waits_and_the_experiment_is_undisturbed(trial):
     assert trial.look() == [(2, "rolled_back"), (4, "challenger")]
 
 
+def test_a_routine_retrain_does_not_displace_a_waiting_recipe(trial):
+    trial.admit(seed=2)
+    assert trial.admit(seed=0) == [(4, "rejected")]
+    assert trial.roles == (1, 2, 3)
+
+
+def test_a_backdated_request_does_not_age_an_experiment(trial):
+    now = trial.now
+    trial.now -= 30 * DAY
+    trial.visit(users=15)
+    trial.now = now
+    trial.visit(hours=12)
+    assert trial.look() == []
+    assert trial.status.experiment.look.days == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_schedule_leaves_the_champions_recipe_once_that_cannot_read_the_files(trial):
+    overrides.roll_back(trial.registry, challenger_only=True)
+    assert scheduled_seed(trial) == 0
+    items = trial.registry.project.root / "items.csv"
+    items.write_text(items.read_text().replace("brand", "maker", 1))
+    assert scheduled_seed(trial) == 1
+
+
 def test_a_waiting_retrain_of_the_beaten_recipe_is_dropped(trial):
     trial.admit(seed=0)
     assert verdicts(overrides.promote(trial.registry, 2)) == [(3, "rejected"), (2, "promoted")]

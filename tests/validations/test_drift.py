@@ -81,3 +81,22 @@ def test_a_column_that_moves_by_nature_passes(small_shop, export):
     assert faults(small_shop, part(dated, end=0.97), dated) == ""
     dearer = items(lambda rows: rows.with_columns(pl.col("price") * 100))(export)
     assert faults(small_shop, export, dearer, ignore=["price"]) == ""
+
+
+def daily(export, volumes):
+    """An export that is cut at midnight, with that many events on each day."""
+    times = [number * DAY + 1.0 + event for number, count in enumerate(volumes) for event in range(count)]
+    rows = export.events.sample(len(times), with_replacement=True, seed=0)
+    return replace(export, events=rows.with_columns(pl.Series(TIME, times)))
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "says"),
+    [
+        ([2000] * 10, [2000] * 10 + [20_000], "The newest day has 20,000"),
+        ([2000] * 10 + [40], [2000] * 10 + [40, 40], "The newer days have 40"),
+        ([2000] * 10, [2000] * 7, "end 3 days earlier"),
+    ],
+)
+def test_an_export_that_gains_a_day_at_a_time_is_judged_too(small_shop, export, before, now, says):
+    assert says in faults(small_shop, daily(export, before), daily(export, now))
