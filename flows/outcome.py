@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from recfunnel.components.evaluation.results import Evaluation
-from recfunnel.flows.decisions import Decision
+from recfunnel.flows.gates.decisions import Decision
+from recfunnel.flows.gates.standing import Standing
 from recfunnel.flows.registry import Registry, Version
-from recfunnel.flows.standing import Standing
 
 
 @dataclass(frozen=True)

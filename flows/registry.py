@@ -16,7 +16,7 @@ from recfunnel.components.config.recipe import recipe_of
 from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.flows import environment, mlflow_store
-from recfunnel.flows.decisions import Decision, champions
+from recfunnel.flows.gates.decisions import Decision, champions
 from recfunnel.flows.project import Project
 from recfunnel.serving.lineup import CHAMPION, NAME, Lineup, RegistryReader, Release
 
@@ -62,7 +62,7 @@ class Version:
 
 
 class Registry:
-    """Aliases move only through `flows.standing`, which makes a change safe against kills and other processes."""
+    """Aliases move only through `flows.gates.standing`, which makes a change safe against kills and other processes."""
 
     def __init__(self, project: Project) -> None:
         self.project = project

@@ -12,11 +12,11 @@ from recfunnel.components.errors import UserError
 from recfunnel.components.report import page
 from recfunnel.components.report.contents import Check, Curve, Data, Predecessor, Report, Role, Ruling
 from recfunnel.components.report.figures import Figures
-from recfunnel.flows import gate
-from recfunnel.flows.decisions import champions
+from recfunnel.flows.gates import gate
+from recfunnel.flows.gates.decisions import champions
+from recfunnel.flows.gates.standing import Standing
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.registry import Registry, Version
-from recfunnel.flows.standing import Standing
 
 if TYPE_CHECKING:
     from recfunnel.components.job import Job

@@ -15,8 +15,8 @@ from recfunnel.components.simulator import Shop
 from recfunnel.components.simulator.shoppers import DAY
 from recfunnel.components.simulator.traffic import CHANCE, HOUR, VERSION, Traffic
 from recfunnel.components.simulator.world import FUTURE_DAYS
-from recfunnel.flows import live, promotion
-from recfunnel.flows.decisions import Decision
+from recfunnel.flows.gates import live, promotion
+from recfunnel.flows.gates.decisions import Decision
 from recfunnel.flows.project import replace_text
 from recfunnel.flows.registry import Registry
 from recfunnel.serving.lineup import Lineup

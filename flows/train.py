@@ -4,7 +4,8 @@ Each `step` is a Prefect task. So is each `once`, which a training that was kill
 """
 
 from recfunnel.components import steps
-from recfunnel.flows import baseline, gate, promotion, pruning, release, tracking
+from recfunnel.flows import pruning, release, tracking
+from recfunnel.flows.gates import baseline, gate, promotion
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.registry import Registry
 from recfunnel.flows.report import write_report

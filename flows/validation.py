@@ -3,9 +3,10 @@
 import logging
 
 from recfunnel.components.data.dataset import Dataset
-from recfunnel.flows import baseline, notifications
+from recfunnel.flows.gates import baseline
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
+from recfunnel.flows.running import notifications
 from recfunnel.validations.data import DataReport, validate_data
 from recfunnel.validations.profile import Profile
 

@@ -12,7 +12,7 @@ import pytest
 
 from recfunnel import UserError
 from recfunnel.api.opening import open_project, open_registry
-from recfunnel.flows import scheduler
+from recfunnel.flows.running import scheduler
 from tests.flows.helpers import add_events, add_version, eventually, from_prefect, survivors
 
 ANY_PORTS = ("--port", 0, "--prefect-port", 0, "--mlflow-port", 0)

@@ -7,9 +7,9 @@ import numpy as np
 
 from recfunnel.api.opening import open_registry
 from recfunnel.components.log.store import EventLog
-from recfunnel.flows import gate, promotion
-from recfunnel.flows.standing import Standing
-from recfunnel.flows.status import Status
+from recfunnel.flows.gates import gate, promotion
+from recfunnel.flows.gates.standing import Standing
+from recfunnel.flows.gates.status import Status
 from tests.components.log.records import click, response
 
 HOUR, DAY = 3600, 86_400

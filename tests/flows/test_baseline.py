@@ -5,7 +5,7 @@ import pytest
 
 from recfunnel import UserError
 from recfunnel.components.data.loading import load_dataset
-from recfunnel.flows import baseline
+from recfunnel.flows.gates import baseline
 from tests.flows.sites import Site
 
 

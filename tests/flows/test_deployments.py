@@ -7,13 +7,14 @@ import pytest
 
 from recfunnel import UserError
 from recfunnel.api.opening import open_project
-from recfunnel.flows import deployments, launch, overrides
+from recfunnel.flows.gates import overrides
 from recfunnel.flows.registry import Registry
+from recfunnel.flows.running import deployments, launch
 from tests.flows.helpers import add_version
 
 
 def test_the_guardrails_start_without_the_training_libraries():
-    script = "import sys, recfunnel.flows.deployments; print(*sys.modules)"
+    script = "import sys, recfunnel.flows.running.deployments; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "faiss", "numba", "great_expectations", "bentoml"}.intersection(modules)
 

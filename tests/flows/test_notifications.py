@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from recfunnel.components.config import Config
-from recfunnel.flows import notifications
-from recfunnel.flows.decisions import Decision
+from recfunnel.flows.gates.decisions import Decision
 from recfunnel.flows.project import Project
+from recfunnel.flows.running import notifications
 
 SECRET = "T0KEN"
 

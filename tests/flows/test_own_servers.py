@@ -13,7 +13,8 @@ import pytest
 import recfunnel
 from recfunnel.api.opening import open_registry
 from recfunnel.api.running import refresh
-from recfunnel.flows import prefect_server, pruning
+from recfunnel.flows import pruning
+from recfunnel.flows.running import prefect_server
 from tests.flows.helpers import add_events, add_version
 from tests.projects import free_port
 

@@ -11,7 +11,7 @@ import pytest
 import recfunnel
 from recfunnel import UserError
 from recfunnel.api.training import shared_server
-from recfunnel.flows import gate, overrides, promotion, standing
+from recfunnel.flows.gates import gate, overrides, promotion, standing
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
@@ -278,7 +278,7 @@ def test_the_commands_show_the_experiment_and_traffic_with_no_feedback(trial, pr
 
 
 def test_a_look_imports_no_learning_library():
-    code = "import sys, recfunnel.flows.status; assert not {'torch', 'great_expectations', 'numba'} & set(sys.modules)"
+    code = "import sys, recfunnel.flows.gates.status; assert not {'torch', 'great_expectations', 'numba'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

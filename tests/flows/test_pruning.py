@@ -2,7 +2,8 @@ import pytest
 
 from recfunnel import UserError
 from recfunnel.api.opening import open_registry
-from recfunnel.flows import overrides, pruning
+from recfunnel.flows import pruning
+from recfunnel.flows.gates import overrides
 from recfunnel.serving import packaging
 from recfunnel.serving.lineup import CHALLENGER, NAME
 from tests.flows.helpers import add_version

@@ -8,7 +8,7 @@ from recfunnel import report
 from recfunnel.api.opening import open_registry
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
-from recfunnel.flows import overrides
+from recfunnel.flows.gates import overrides
 from recfunnel.flows.report import FIGURES, PAGE, read_report, write_report
 from recfunnel.serving.lineup import NAME
 from tests.flows.helpers import from_prefect

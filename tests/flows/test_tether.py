@@ -8,7 +8,7 @@ from tests.flows.helpers import survivors
 
 CALLER = """
 import os, sys
-from recfunnel.flows import tether
+from recfunnel.flows.running import tether
 tether.start([sys.executable, "-c", sys.argv[1]], os.environ, None).wait()
 """
 SERVER_WITH_A_DETACHED_WORKER = """

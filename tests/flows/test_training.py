@@ -13,8 +13,9 @@ from recfunnel.components import steps
 from recfunnel.components.data.loading import load_dataset
 from recfunnel.components.log.records import Event
 from recfunnel.components.log.store import EventLog
-from recfunnel.flows import launch, release, tasks, training
+from recfunnel.flows import release, tasks, training
 from recfunnel.flows.dataset import with_log
+from recfunnel.flows.running import launch
 from tests.flows.helpers import add_events
 from tests.flows.test_train import STEPS
 

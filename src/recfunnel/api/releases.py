@@ -12,16 +12,16 @@ from recfunnel.api.opening import DEFAULT_CONFIG, open_registry
 from recfunnel.components.errors import UserError
 
 if TYPE_CHECKING:
-    from recfunnel.flows.decisions import Decision
+    from recfunnel.flows.gates.decisions import Decision
+    from recfunnel.flows.gates.status import Status
     from recfunnel.flows.registry import Registry
-    from recfunnel.flows.status import Status
 
 logger = logging.getLogger(__name__)
 
 
 def status(config: str | Path = DEFAULT_CONFIG) -> Status:
     registry = open_registry(config)
-    from recfunnel.flows.status import Status
+    from recfunnel.flows.gates.status import Status
 
     return Status.of(registry)
 
@@ -32,7 +32,7 @@ def gate(config: str | Path = DEFAULT_CONFIG, *, at: str | float | None = None) 
 
     moment = None if at is None else parse_time(at)
     registry = open_registry(config)
-    from recfunnel.flows import promotion
+    from recfunnel.flows.gates import promotion
 
     return promotion.look(registry, moment)
 
@@ -40,7 +40,7 @@ def gate(config: str | Path = DEFAULT_CONFIG, *, at: str | float | None = None) 
 def promote(version: int, config: str | Path = DEFAULT_CONFIG) -> list[Decision]:
     """Make that version the champion, whatever the gates said, and resume automatic promotion."""
     registry = open_registry(config)
-    from recfunnel.flows import overrides
+    from recfunnel.flows.gates import overrides
 
     with _refreshing_a_new_champion(registry):
         return overrides.promote(registry, version)
@@ -49,7 +49,7 @@ def promote(version: int, config: str | Path = DEFAULT_CONFIG) -> list[Decision]
 def rollback(config: str | Path = DEFAULT_CONFIG, *, challenger: bool = False) -> list[Decision]:
     """Restore the previous champion and pause automatic promotion, or only withdraw the `challenger`."""
     registry = open_registry(config)
-    from recfunnel.flows import overrides
+    from recfunnel.flows.gates import overrides
 
     with _refreshing_a_new_champion(registry):
         return overrides.roll_back(registry, challenger_only=challenger)

@@ -22,7 +22,7 @@ def train(config: str | Path = DEFAULT_CONFIG, *, accept_data: bool = False, ful
     `accept_data` takes data that differs from the last good run's as the new baseline. `full` starts from
     random weights where a routine retrain would start from the champion's.
     """
-    from recfunnel.flows import launch
+    from recfunnel.flows.running import launch
 
     return launch.train(open_project(config), accept_data=accept_data, full=full)
 
@@ -30,7 +30,7 @@ def train(config: str | Path = DEFAULT_CONFIG, *, accept_data: bool = False, ful
 @contextmanager
 def shared_server(config: str | Path = DEFAULT_CONFIG) -> Iterator[None]:
     """The calls of `train` within the block use one Prefect server, and do not start one each."""
-    from recfunnel.flows import launch
+    from recfunnel.flows.running import launch
 
     with launch.prefect_api(open_project(config)):
         yield

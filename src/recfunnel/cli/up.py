@@ -14,11 +14,12 @@ import httpx
 
 from recfunnel.cli.console import stdout
 from recfunnel.components.errors import UserError
-from recfunnel.flows import addresses, launch, mlflow_store, prefect_server, tether
-from recfunnel.flows.prefect_server import HOST
+from recfunnel.flows import mlflow_store
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
-from recfunnel.flows.supervisor import Supervisor
+from recfunnel.flows.running import addresses, launch, prefect_server, tether
+from recfunnel.flows.running.prefect_server import HOST
+from recfunnel.flows.running.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def up(project: Project, ports: Mapping[str, int], workers: int) -> NoReturn:
         free = _free({name: port for name, port in ports.items() if name not in theirs})
         urls = {name: f"http://{HOST}:{port}" for name, port in free.items()} | theirs
         api = os.environ.get("PREFECT_API_URL") or f"{urls['prefect']}/api"
-        from recfunnel.flows import scheduler
+        from recfunnel.flows.running import scheduler
 
         suffix = f"-{project.digest}" if "prefect" in theirs else ""
         deployments, registry = scheduler.deployments_of(project, suffix), Registry(project)
@@ -82,7 +83,7 @@ def _service(project: Project, port: int, workers: int) -> tether.Process:
 def _scheduler(project: Project, api: str, suffix: str) -> tether.Process:
     """Its runs yield to the service, and leave it a core."""
     threads = dict.fromkeys(["OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(max((os.cpu_count() or 1) - 1, 1)))
-    command = [*_YIELDING, *_PYTHON, "recfunnel.flows.scheduler", str(project.config_path), suffix]
+    command = [*_YIELDING, *_PYTHON, "recfunnel.flows.running.scheduler", str(project.config_path), suffix]
     return tether.start(command, threads | os.environ | {"PREFECT_API_URL": api, "PYTHONSAFEPATH": "1"}, None)
 
 

@@ -16,8 +16,8 @@ from recfunnel.cli.console import stdout
 from recfunnel.cli.options import AsJson, ConfigPath
 
 if TYPE_CHECKING:
-    from recfunnel.flows.decisions import Decision
-    from recfunnel.flows.status import ExperimentStatus, Status
+    from recfunnel.flows.gates.decisions import Decision
+    from recfunnel.flows.gates.status import ExperimentStatus, Status
 
 app = Typer()
 

@@ -15,9 +15,9 @@ from recfunnel.components.experiment import Arm
 from recfunnel.components.log import traffic
 from recfunnel.components.log.store import EventLog
 from recfunnel.components.log.tables import responses
+from recfunnel.flows.gates.standing import Trial
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
-from recfunnel.flows.standing import Trial
 from recfunnel.validations.live import guardrails, rules
 from recfunnel.validations.live.statistics import Totals
 

@@ -13,8 +13,8 @@ from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
 from recfunnel.components.errors import UserError
-from recfunnel.flows import deployments
 from recfunnel.flows.project import Project
+from recfunnel.flows.running import deployments
 
 _POLL_SECONDS = 5
 

@@ -2,10 +2,10 @@
 
 from recfunnel.components import manifest
 from recfunnel.components.errors import UserError
-from recfunnel.flows.decisions import Decision
+from recfunnel.flows.gates.decisions import Decision
+from recfunnel.flows.gates.standing import Trial, turn
+from recfunnel.flows.gates.succession import blocking, crown, end_experiment, interrupted
 from recfunnel.flows.registry import Registry
-from recfunnel.flows.standing import Trial, turn
-from recfunnel.flows.succession import blocking, crown, end_experiment, interrupted
 
 
 def promote(registry: Registry, number: int) -> list[Decision]:

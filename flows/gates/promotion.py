@@ -7,11 +7,11 @@ from recfunnel.components.config import Config
 from recfunnel.components.config.recipe import recipe_of, with_recipe
 from recfunnel.components.data.loading import load_dataset
 from recfunnel.components.errors import UserError
-from recfunnel.flows import gate, live
-from recfunnel.flows.decisions import Decider, Decision, Verdict, blocked_recipes
+from recfunnel.flows.gates import gate, live
+from recfunnel.flows.gates.decisions import Decider, Decision, Verdict, blocked_recipes
+from recfunnel.flows.gates.standing import Trial, Turn, turn
+from recfunnel.flows.gates.succession import crown, dropped, end_experiment
 from recfunnel.flows.registry import Registry, Version
-from recfunnel.flows.standing import Trial, Turn, turn
-from recfunnel.flows.succession import crown, dropped, end_experiment
 from recfunnel.serving.lineup import CHAMPION
 from recfunnel.validations import findings
 from recfunnel.validations.findings import Finding

@@ -12,8 +12,8 @@ from typing import NoReturn
 import httpx
 
 from recfunnel.components.errors import UserError
-from recfunnel.flows import notifications, tether
 from recfunnel.flows.project import Project
+from recfunnel.flows.running import notifications, tether
 
 logger = logging.getLogger(__name__)
 

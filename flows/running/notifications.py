@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-from recfunnel.flows.decisions import Decision
+from recfunnel.flows.gates.decisions import Decision
 from recfunnel.flows.project import Project, replace_text
 
 logger = logging.getLogger(__name__)

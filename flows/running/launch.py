@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recfunnel.components.errors import UserError
-from recfunnel.flows import addresses, environment, prefect_server, tether
+from recfunnel.flows import environment
 from recfunnel.flows.project import Project
+from recfunnel.flows.running import addresses, prefect_server, tether
 
 if TYPE_CHECKING:
     from recfunnel.flows.outcome import Outcome
@@ -24,7 +25,7 @@ def train(project: Project, *, accept_data: bool, full: bool) -> "Outcome":
     with project.lock("training"), prefect_api(project) as wait_for_url:
         logger.info("Starting the flow")
         import recfunnel.flows.train  # noqa: F401
-        from recfunnel.flows import deployments
+        from recfunnel.flows.running import deployments
 
         with connected_to(wait_for_url()):
             outcome = deployments.train(project.config_path, accept_data, full)

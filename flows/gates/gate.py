@@ -17,8 +17,9 @@ from recfunnel.components.columns import USER
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.results import Evaluation
-from recfunnel.flows import live, mlflow_store
-from recfunnel.flows.decisions import champions
+from recfunnel.flows import mlflow_store
+from recfunnel.flows.gates import live
+from recfunnel.flows.gates.decisions import champions
 from recfunnel.flows.registry import Registry, Version
 from recfunnel.serving.lineup import CHAMPION, NAME
 from recfunnel.validations import offline

@@ -1,8 +1,8 @@
 """What a new champion, or the end of an experiment, means for the other roles."""
 
-from recfunnel.flows.decisions import Decision
+from recfunnel.flows.gates.decisions import Decision
+from recfunnel.flows.gates.standing import Trial, Turn
 from recfunnel.flows.registry import Registry
-from recfunnel.flows.standing import Trial, Turn
 
 
 def end_experiment(taken: Turn, decision: Decision) -> None:

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from recfunnel.components.config.recipe import recipe_of
 from recfunnel.components.log import traffic
 from recfunnel.components.log.store import EventLog, LogUnavailable
-from recfunnel.flows import baseline, live, promotion
-from recfunnel.flows.decisions import Decision
+from recfunnel.flows.gates import baseline, live, promotion
+from recfunnel.flows.gates.decisions import Decision
+from recfunnel.flows.gates.standing import Standing, mend
 from recfunnel.flows.registry import Registry
-from recfunnel.flows.standing import Standing, mend
 from recfunnel.validations.live.rules import Look
 
 

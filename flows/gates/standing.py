@@ -13,7 +13,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from recfunnel.components.experiment import Experiment
-from recfunnel.flows.decisions import Decision, champions
+from recfunnel.flows.gates.decisions import Decision, champions
 from recfunnel.flows.registry import Registry
 from recfunnel.serving.lineup import CHALLENGER, CHAMPION, EXPERIMENT_TAG, NAME
 

@@ -18,10 +18,11 @@ from prefect.runtime import flow_run as this_run
 from recfunnel.components.config import Config
 from recfunnel.components.data.times import parse_time
 from recfunnel.components.errors import without_passwords
-from recfunnel.flows import notifications, promotion
+from recfunnel.flows.gates import promotion
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
+from recfunnel.flows.running import notifications
 
 logger = logging.getLogger(__name__)
 

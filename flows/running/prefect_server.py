@@ -16,7 +16,8 @@ from types import FrameType
 from filelock import FileLock
 
 from recfunnel.components.errors import UserError
-from recfunnel.flows import tether, upgrades
+from recfunnel.flows import upgrades
+from recfunnel.flows.running import tether
 
 HOST = "127.0.0.1"
 _START_SECONDS = 300

@@ -1,0 +1,1 @@
+"""Running the flows: their servers, schedules and notifications."""
