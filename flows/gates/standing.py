@@ -146,7 +146,7 @@ def _accept_moves_by_hand(turn: Turn) -> None:
     if not standing.running and (lineup := registry.lineup()) and (implied := lineup.experiment):
         # The implied salt keeps the traffic so far. It is new only if the experiment before was closed.
         kept = implied.model_dump(exclude={"salt"} if displaced else None)
-        adopted = Trial(**kept | {"enrolment": registry.project.config.gates.first_enrolment})
+        adopted = Trial.model_validate(kept | {"enrolment": registry.project.config.gates.first_enrolment})
         decisions.append(Decision(version=implied.challenger, decision="challenger", by="hand", reason=reason))
         changes["trial"] = adopted
     elif displaced or (challenger and not standing.running):
