@@ -278,7 +278,8 @@ def test_the_commands_show_the_experiment_and_traffic_with_no_feedback(trial, pr
 
 
 def test_a_look_imports_no_learning_library():
-    code = "import sys, recfunnel.flows.gates.status; assert not {'torch', 'great_expectations', 'numba'} & set(sys.modules)"
+    heavy = {"torch", "great_expectations", "numba"}
+    code = f"import sys; from recfunnel.flows.gates import promotion, status; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
