@@ -122,7 +122,7 @@ def _answer(assignment: Assignment) -> Answer:
 
 def _count(trace: Trace, assignment: Assignment) -> None:
     for stage, seconds in trace.seconds.items():
-        metrics.STAGE_SECONDS.labels(stage, assignment.version, assignment.arm).observe(seconds)
+        metrics.of_stage(stage, assignment.version, assignment.arm).observe(seconds)
     for stage, error in trace.failures.items():
         metrics.STAGE_FAILURES.labels(stage, assignment.version, assignment.arm).inc()
         complain(f"Version {assignment.version} answered without its stage '{stage}'", error)

@@ -94,12 +94,14 @@ def large_catalogue(project: Path, args: argparse.Namespace) -> Iterator[Row]:
     }
     command = [*packaging.BENTOML, "serve", packaging.ENTRY_SERVICE, f"--arg=bundle={folder}", "--arg=model_version=1"]
     with started(command, project, BENTOML_HOME=str(project / "large-home")) as service:
-        plain = service.milliseconds("/recommend", visits("u", large.USERS) + visits("u", large.USERS))
+        service.milliseconds("/recommend", visits("u", large.USERS))  # Brings the mapped files into memory.
+        plain = service.milliseconds("/recommend", visits("u", large.USERS))
         yield _row(f"`/recommend` from {len(exact):,} items", plain, "One exact FAISS search", floor)
         for name, bodies in cases.items():
             yield _row(name, service.milliseconds("/recommend", bodies), "No filter", plain)
         yield {"Case": "The index keeps, of the exact top 100", "Ours": f"{kept:.1%}"}
         yield {"Case": "Worker's memory", "Ours": f"{service.gigabytes():.2f} GB"}
+        yield {"Case": "Without mapped files", "Ours": f"{service.gigabytes(mapped=False):.2f} GB"}
 
 
 def ranking(project: Path, args: argparse.Namespace) -> Iterator[Row]:

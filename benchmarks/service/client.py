@@ -42,9 +42,10 @@ class Client:
                 assert b"degraded" not in answer, answer
         return np.array(times) * 1000
 
-    def gigabytes(self) -> float:
-        """Resident in the worker, mapped files included."""
-        return max(each.memory_info().rss for each in self._process.children(recursive=True)) / 1e9
+    def gigabytes(self, mapped: bool = True) -> float:
+        """Resident in the worker. Mapped files are shared among workers, and the system can take them back."""
+        sizes = [each.memory_info() for each in self._process.children(recursive=True)]
+        return max(size.rss - (0 if mapped else size.shared) for size in sizes) / 1e9
 
 
 @contextmanager

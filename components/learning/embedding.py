@@ -49,7 +49,7 @@ class Embedding(nn.Module):
         return sums
 
     def look_up(self, numbers: Ints, weights: Floats, groups: Ints, shape: list[int]) -> Tensor:
-        table = self.weight.numpy(force=True)
+        table = self.weight.data.numpy()
         sums = np.zeros((len(numbers), groups[-1] + 1, table.shape[1]), np.float32)
         _gather(table, numbers, weights, groups, sums)
         return torch.from_numpy(sums.reshape(*shape, table.shape[1]))

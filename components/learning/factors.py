@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from recfunnel.components.arrays import Floats
 from recfunnel.components.features.fields import Bags, Layout
@@ -84,7 +83,7 @@ class UserFactors(nn.Module):
 
 def with_one(vectors: Tensor) -> Tensor:
     """The leading 1 that picks up an item's own terms."""
-    return F.pad(vectors, (1, 0), value=1.0)
+    return torch.constant_pad_nd(vectors, (1, 0), 1.0)
 
 
 def slot_scales(layout: Layout) -> Floats:

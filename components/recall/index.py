@@ -55,11 +55,11 @@ class Index:
     @classmethod
     def _of(cls, vectors: Floats, items: Ints, coding: str, width: int) -> Self:
         searcher = faiss.index_factory(width, f"IDMap,{coding}", faiss.METRIC_INNER_PRODUCT)
+        # Items whose own term is high fill most of any top. Scanned first, they soon raise the bar for the rest.
+        items = items[np.argsort(-vectors[items, 0], kind="stable")]
         rows = _widened(vectors[items], width)
-        if not searcher.is_trained:
-            # Most closely among the items whose own term is high, which are few and fill most of the top.
-            ranks = np.unique(np.geomspace(1, len(rows), _TRAINING_ROWS).astype(int)) - 1
-            searcher.train(rows[np.argsort(-vectors[items, 0])[ranks]])
+        if not searcher.is_trained:  # And they are coded most closely.
+            searcher.train(rows[np.unique(np.geomspace(1, len(rows), _TRAINING_ROWS).astype(int)) - 1])
         searcher.add_with_ids(rows, items.astype(np.int64))
         return cls(searcher)
 
