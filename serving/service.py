@@ -13,6 +13,7 @@ from recfunnel.serving.arguments import ServiceArguments
 from recfunnel.serving.console import routes as console_routes
 from recfunnel.serving.options import SERVICE_OPTIONS
 from recfunnel.serving.schemas import MAX_BODY_BYTES
+from recfunnel.serving.shortcut import Shortcut
 from recfunnel.serving.split.services import PreRank, Rank, Recall
 
 _ARGUMENTS = ServiceArguments.given()
@@ -55,5 +56,9 @@ class Recommender:
         self.worker.close()
 
 
-for middleware, options in [(AccessGuard, {}), (RequestBodyLimitMiddleware, {"max_body_size": MAX_BODY_BYTES})]:
+for middleware, options in [
+    (AccessGuard, {}),
+    (RequestBodyLimitMiddleware, {"max_body_size": MAX_BODY_BYTES}),
+    (Shortcut, {"router": routes.router}),
+]:
     Recommender.add_asgi_middleware(middleware, **options)  # type: ignore[attr-defined]  # mypy ignores the decorator
