@@ -39,6 +39,7 @@ class Worker:
 
     def __init__(self, arguments: ServiceArguments, stages_of: StagesOf = lambda _: Stages.of) -> None:
         gc.freeze()  # The libraries' objects, which each full collection would otherwise walk for 100 ms.
+        gc.set_threshold(10_000)  # At the default of 700, nearly every request has a collection.
         self.arguments, self._stages_of = arguments, stages_of
         self.log = EventLog(arguments.log_url)
         self.funnel_desk, self.log_desk, self.journal = Desk("funnel"), Desk("log"), Journal(self.log)

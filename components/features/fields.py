@@ -170,13 +170,15 @@ class Layout(BaseModel, frozen=True):
 
     def encode(self, columns: Mapping[str, Values], rows: int) -> Bags:
         """The slots of the given fields, which are named in layout order. Each field's weights have norm 1."""
-        parts = [Bags(np.empty((rows, 0), np.int32), np.empty((rows, 0), np.float32))]
+        parts = []
         for name, values in columns.items():
             numbers = self.fields[name].encode(values)
-            weights = (numbers != _ABSENT).astype(np.float32)
-            numbers = numbers + self.starts[name]
-            if numbers.shape[1] > 1:
-                numbers[weights == 0] = UNKNOWN
-                weights /= np.sqrt(weights.sum(axis=1, keepdims=True))
-            parts.append(Bags(numbers.astype(np.int32), weights))
-        return Bags.join(parts)
+            if numbers.shape[1] == 1:
+                parts.append(Bags.of(numbers[:, 0] + self.starts[name]))
+            else:
+                present = numbers != _ABSENT
+                weights = present / np.sqrt(present.sum(axis=1, keepdims=True, dtype=np.float32))
+                parts.append(Bags(((numbers + self.starts[name]) * present).astype(np.int32), weights))
+        if len(parts) == 1:
+            return parts[0]
+        return Bags.join(parts or [Bags(np.empty((rows, 0), np.int32), np.empty((rows, 0), np.float32))])

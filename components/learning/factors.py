@@ -4,12 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recfunnel.components.arrays import Floats
+from recfunnel.components.arrays import Floats, Ints
 from recfunnel.components.features.fields import Bags, Layout
 from recfunnel.components.features.history import RECENT_CLICKS
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.features.trends import TRENDS
+from recfunnel.components.kernels import kernel
 from recfunnel.components.learning.embedding import Embedding
 from recfunnel.components.learning.layers import pair_interactions, tensor
 
@@ -53,7 +54,7 @@ class UserFactors(nn.Module):
         layout, items = schema.requests, schema.items.id_count
         self._slot_fields = layout.slot_fields
         self._fades = (np.array(fades)[:, None] ** np.arange(RECENT_CLICKS)[::-1]).astype(np.float32)
-        self._table_starts = items * np.arange(len(fades), dtype=np.int32)[:, None]
+        self._item_count = items
         self.field_count = layout.field_count + len(fades)
         # At zero, a user or a click that training never met adds nothing.
         self.latent = Embedding(layout.size, width, std=0, slot_scales=slot_scales(layout))
@@ -72,13 +73,29 @@ class UserFactors(nn.Module):
 
     def click_bags(self, query: Query) -> Bags:
         """[requests, fades, clicks]"""
-        items = query.catalog.numbers[query.history.recent_clicks.items, 0][:, None]  # 0 if newer than training
-        present = items > 0
+        items = query.catalog.numbers[query.history.recent_clicks.items, 0]  # 0 if newer than training
         if self.training:
-            present &= torch.rand(items.shape).numpy() >= _HISTORY_DROPOUT
-        weights = self._fades[:, -items.shape[2] :] * present
-        weights /= np.sqrt(np.square(weights).sum(axis=2, keepdims=True) + 1e-12)
-        return Bags((items + self._table_starts) * present, weights)
+            items = items * (torch.rand(items.shape).numpy() >= _HISTORY_DROPOUT)
+        shape = len(items), len(self._fades), items.shape[1]
+        bags = Bags(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
+        _weigh_clicks(items, self._fades, self._item_count, bags.numbers, bags.weights)
+        return bags
+
+
+@kernel
+def _weigh_clicks(items: Ints, fades: Floats, item_count: int, numbers: Ints, weights: Floats) -> None:
+    """Each fade has a table of its own, and weights of norm 1."""
+    first = fades.shape[1] - items.shape[1]
+    for row in range(len(items)):
+        for fade in range(len(fades)):
+            total = 1e-12
+            for click in range(items.shape[1]):
+                if items[row, click]:
+                    numbers[row, fade, click] = items[row, click] + fade * item_count
+                    weights[row, fade, click] = fades[fade, first + click]
+                    total += fades[fade, first + click] ** 2
+            for click in range(items.shape[1]):
+                weights[row, fade, click] /= np.sqrt(total)
 
 
 def with_one(vectors: Tensor) -> Tensor:
