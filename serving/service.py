@@ -56,9 +56,7 @@ class Recommender:
         self.worker.close()
 
 
-for middleware, options in [
-    (AccessGuard, {}),
-    (RequestBodyLimitMiddleware, {"max_body_size": MAX_BODY_BYTES}),
-    (Shortcut, {"router": routes.router}),
-]:
-    Recommender.add_asgi_middleware(middleware, **options)  # type: ignore[attr-defined]  # mypy ignores the decorator
+_add_middleware = Recommender.add_asgi_middleware  # type: ignore[attr-defined]  # mypy ignores the decorator
+_add_middleware(AccessGuard)
+_add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+_add_middleware(Shortcut, router=routes.router)

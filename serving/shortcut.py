@@ -8,13 +8,13 @@ from recfunnel.serving.json_route import JsonRoute
 
 
 class Shortcut:
-    """ASGI middleware. The way through BentoML's router and FastAPI's layers takes a tenth of a request's time."""
+    """ASGI middleware. The way through BentoML's router and FastAPI's layers takes 0.1 ms."""
 
     def __init__(self, app: ASGIApp, router: APIRouter) -> None:
         self.app = app
         routes = [route for route in router.routes if isinstance(route, JsonRoute)]
         self._handlers = {
-            (method, route.path): route.get_route_handler() for route in routes for method in route.methods
+            (method, route.path): route.get_route_handler() for route in routes for method in route.methods or ()
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
