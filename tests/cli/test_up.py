@@ -13,7 +13,8 @@ import pytest
 from recfunnel import UserError
 from recfunnel.api.opening import open_project, open_registry
 from recfunnel.flows.running import scheduler
-from tests.flows.helpers import add_events, add_version, eventually, from_prefect, survivors
+from tests.flows.helpers import add_events, add_version, from_prefect, survivors
+from tests.projects import eventually
 
 ANY_PORTS = ("--port", 0, "--prefect-port", 0, "--mlflow-port", 0)
 http = httpx.Client(trust_env=False, timeout=60)

@@ -1,5 +1,4 @@
 import sqlite3
-import time
 from contextlib import closing, suppress
 from types import SimpleNamespace
 
@@ -8,6 +7,7 @@ import polars as pl
 import psutil
 
 from recfunnel.flows import mlflow_store, tracking
+from tests.projects import eventually
 
 
 def from_prefect(project, query):
@@ -31,15 +31,6 @@ def add_version(registry):
         job = SimpleNamespace(folder=registry.original_folder(registry.get(1)).parent)
         tracking.register(registry, job, run.info.run_id)
     return registry.find(run.info.run_id)
-
-
-def eventually(answer, seconds=300):
-    """The first answer that is true."""
-    deadline = time.monotonic() + seconds
-    while not (found := answer()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return found
 
 
 def survivors(processes):

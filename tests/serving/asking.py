@@ -1,7 +1,5 @@
 """Short ways to talk to a running service."""
 
-import time
-
 
 def ask(service, route, **body):
     response = service.post(route, json=body)
@@ -24,11 +22,3 @@ def click(service, user_id, item_id, **more):
 def workers_of(service):
     processes = service.process.children(recursive=True)
     return [process for process in processes if "_bentoml_impl.worker.service" in process.cmdline()]
-
-
-def eventually(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.05)
-    return result

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 import recfunnel
 from recfunnel.api.opening import open_project
 from recfunnel.components.data.loading import load_dataset
-from tests.projects import serving
+from tests.projects import eventually, serving
 from tests.promises import filters, passes
-from tests.serving.asking import ask, click, eventually, item_ids, scores
+from tests.serving.asking import ask, click, item_ids, scores
 
 AT = 1_750_000_000
 IDS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=12) | st.sampled_from(["007", "NA"])

@@ -20,8 +20,8 @@ from recfunnel.components.bundle import Bundle
 from recfunnel.components.experiment import Experiment
 from recfunnel.components.funnel import Funnel
 from recfunnel.serving.lineup import CHALLENGER, CHAMPION, EXPERIMENT_TAG, NAME
-from tests.projects import serving
-from tests.serving.asking import ask, click, eventually, item_ids, scores, workers_of
+from tests.projects import eventually, serving
+from tests.serving.asking import ask, click, item_ids, scores, workers_of
 
 pytestmark = pytest.mark.slow
 
