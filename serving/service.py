@@ -59,4 +59,4 @@ class Recommender:
 _add_middleware = Recommender.add_asgi_middleware  # type: ignore[attr-defined]  # mypy ignores the decorator
 _add_middleware(AccessGuard)
 _add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-_add_middleware(Shortcut, router=routes.router)
+_add_middleware(Shortcut, routers=[routes.router, console_routes.router])

@@ -69,12 +69,15 @@ class Worker:
     ) -> ItemList:
         """Asks the funnel of the visitor's arm, counts what happened, and logs the exposures."""
         arrived = time.perf_counter()
-        is_brief = not self.arguments.split  # Calls to other processes need the loop.
-        answer = await self.funnel_desk.run(lambda: self._list_items(route, visit, ask, exclude), is_brief=is_brief)
+        answer = await self.briefly(lambda: self._list_items(route, visit, ask, exclude))
         metrics.ANSWER_SECONDS.labels(route, answer["model_version"], answer["arm"]).observe(
             time.perf_counter() - arrived
         )
         return answer
+
+    async def briefly(self, work: Callable[[], Result]) -> Result:
+        """At the funnel desk. Split stages are called through the loop, so then the work must stay off it."""
+        return await self.funnel_desk.run(work, is_brief=not self.arguments.split)
 
     async def ask_champion(self, ask: Callable[[Funnel], Result]) -> tuple[Answer, Result]:
         champion = self.loaded.champion

@@ -44,7 +44,7 @@ async def explain(body: ExplainBody) -> Explained:
     from recfunnel.serving.console import views
 
     served = worker()
-    asked, found = await served.funnel_desk.run(lambda: views.explanation(served, body, body.item_id, body.version))
+    asked, found = await served.briefly(lambda: views.explanation(served, body, body.item_id, body.version))
     return Explained(**vars(found), model_version=asked.version, arm=asked.arm)
 
 
