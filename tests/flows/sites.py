@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from itertools import count
+from random import Random
+from unittest.mock import patch
 
 import numpy as np
 
 from recfunnel.api.opening import open_registry
 from recfunnel.components.log.store import EventLog
-from recfunnel.flows.gates import gate, promotion
+from recfunnel.flows.gates import gate, promotion, standing
 from recfunnel.flows.gates.standing import Standing
 from recfunnel.flows.gates.status import Status
 from tests.components.log.records import click, response
@@ -24,6 +26,8 @@ class Site:
         self.first = self.registry.get(1)
         self.now = self.registry.evaluation(self.first).end
         self._rng, self._requests = np.random.default_rng(0), count()
+        salts = Random(0)  # So that the arms repeat.
+        self._seeded_salts = patch.object(standing, "token_hex", lambda size: salts.randbytes(size).hex())
         self.set(gates={"min_users": 50, "min_clicks": 20})
 
     def set(self, **sections):
@@ -39,10 +43,12 @@ class Site:
         return version
 
     def admit(self, seed=0):
-        return verdicts(promotion.admit(self.registry, self.add(seed), self.now))
+        with self._seeded_salts:
+            return verdicts(promotion.admit(self.registry, self.add(seed), self.now))
 
     def look(self, **options):
-        return verdicts(promotion.look(self.registry, self.now, **options))
+        with self._seeded_salts:
+            return verdicts(promotion.look(self.registry, self.now, **options))
 
     def visit(self, hours=24, users=600, rate=0.2, lift=0.0, late=0.0, **challenger):
         """Each user comes once. `challenger` are fields of its responses, whose clicks come `late` seconds after."""

@@ -3,7 +3,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from random import Random
 
 import polars as pl
 import pytest
@@ -11,7 +10,7 @@ import pytest
 import recfunnel
 from recfunnel import UserError
 from recfunnel.api.training import shared_server
-from recfunnel.flows.gates import gate, overrides, promotion, standing
+from recfunnel.flows.gates import gate, overrides, promotion
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
@@ -19,9 +18,7 @@ from tests.flows.sites import DAY, HOUR, Site, verdicts
 
 
 @pytest.fixture
-def site(project_copy, monkeypatch):
-    rng = Random(0)
-    monkeypatch.setattr(standing, "token_hex", lambda size: rng.randbytes(size).hex())  # So that the arms repeat.
+def site(project_copy):
     return Site(project_copy)
 
 

@@ -27,7 +27,7 @@ def site(trained_project, tmp_path_factory):
     site.visit()
     assert site.admit(seed=1) == [(2, "challenger")]
     for _ in range(3):
-        site.visit(lift=0.3)
+        site.visit(users=1500, lift=0.3)
         site.look()
     addresses = {"mlflow": "http://me:secret@127.0.0.1:5000", "prefect": "http://127.0.0.1:4200"}
     (site.registry.project.folder("service") / "addresses.json").write_text(json.dumps(addresses))
