@@ -35,13 +35,12 @@ class LiveCatalog:
         self.filtered: dict[str, Condition] = {}  # The last condition on each column, by which a successor warms up.
         self._selection = lru_cache(_KEPT_SELECTIONS)(self._select)
 
-    def catch_up(self, log: EventLog) -> bool:
-        """Whether there was news, and so a new `bundle`."""
+    def catch_up(self, log: EventLog) -> None:
+        """News makes a new `bundle`."""
         revision, news = log.item_news(self.bundle.snapshot.read_at, self.revision)
         if news:
             self._apply(news)
         self.revision = revision
-        return bool(news)
 
     def select(self, conditions: Mapping[str, Condition]) -> Selection | None:
         return self._selection(json.dumps(conditions)) if conditions else None

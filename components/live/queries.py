@@ -76,6 +76,5 @@ def _told(snapshot: Snapshot, item_ids: Sequence[str], now: float, history: Hist
 
 
 def _returned(snapshot: Snapshot, latest: Sequence[UserNews]) -> Ints:
-    item_ids = [each.returned for each in latest]
-    numbers = snapshot.items.vocabulary.numbers(item_id for ids in item_ids for item_id in ids)
-    return padded(numbers, np.array([len(ids) for ids in item_ids]))
+    numbers = snapshot.items.vocabulary.numbers(item_id for each in latest for item_id in each.returned)
+    return padded(numbers, np.array([len(each.returned) for each in latest]))

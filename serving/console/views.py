@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ import polars as pl
 from recfunnel.components.arrays import Ints
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.columns import ITEM, context
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import UserError, without_passwords
 from recfunnel.components.explanation import labels, single
 from recfunnel.components.explanation.results import Explanation
 from recfunnel.components.features.fields import Category
@@ -97,13 +96,8 @@ def overview(worker: Worker) -> View:
     return {
         "versions": [arm.version for arm in _arms(worker.loaded)],
         "context": {name: each.names[:_OFFERED_VALUES] for name, each in fields.items() if isinstance(each, Category)},
-        "links": {name: _without_password(links[name]) for name in ("mlflow", "prefect") if name in links},
+        "links": {name: without_passwords(links[name]) for name in ("mlflow", "prefect") if name in links},
     }
-
-
-def _without_password(address: str) -> str:
-    parts = urlsplit(address)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 def _arms(loaded: Loaded) -> list[Assignment]:
