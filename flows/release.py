@@ -10,7 +10,7 @@ from recfunnel.flows.registry import Registry, Version
 from recfunnel.serving import packaging
 
 _APART_FROM_BUNDLES: dict[str, Any] = {
-    **dict.fromkeys(("checks", "drift", "gates", "schedules"), True),
+    **dict.fromkeys(("checks", "drift", "gates", "schedules", "storage", "dask", "compute"), True),
     **{source: {"path"} for source in ("events", "users", "items")},
     "log": {"url"},
 }

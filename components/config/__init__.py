@@ -8,12 +8,15 @@ from typing import Any, Self
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from recfunnel.components.config.compute import ComputeSettings
+from recfunnel.components.config.dask import DaskSettings
 from recfunnel.components.config.gates import DriftSettings, GateSettings
 from recfunnel.components.config.log import LogSettings
 from recfunnel.components.config.models import ModelSettings
 from recfunnel.components.config.schedules import ScheduleSettings
 from recfunnel.components.config.serving import ChannelSettings, RerankSettings, ServingSettings
 from recfunnel.components.config.sources import CheckSettings, EventsSource, TableSource
+from recfunnel.components.config.storage import StorageSettings
 from recfunnel.components.errors import UserError
 
 
@@ -31,6 +34,9 @@ class Config(ModelSettings):
     drift: DriftSettings = DriftSettings()
     gates: GateSettings = GateSettings()
     schedules: ScheduleSettings = ScheduleSettings()
+    storage: StorageSettings = StorageSettings()
+    dask: DaskSettings = DaskSettings()
+    compute: ComputeSettings = ComputeSettings()
 
     def updated(self, **sections: Mapping[str, Any]) -> Self:
         """With the given settings of each section replaced, and checked again."""
