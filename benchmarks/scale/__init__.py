@@ -1,0 +1,1 @@
+"""Training, refreshing and serving at two sizes of log."""
