@@ -22,6 +22,7 @@ from benchmarks.common import print_table
 from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
 from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.durations import DAY, HOUR
 from recfunnel.components.log.merging import merged
 from recfunnel.components.log.records import Event, Response
 from recfunnel.components.log.store import EventLog
@@ -30,7 +31,7 @@ from recfunnel.components.log.traffic import health, user_totals
 T = TypeVar("T")
 
 USERS, ITEMS, SLATE, CLICK_RATE, BATCH = 100_000, 50_000, 20, 0.05, 100
-SPAN, WINDOW = 14 * 24 * 3600, 3600
+SPAN, WINDOW = 14 * DAY, HOUR
 
 
 class Stopwatch:

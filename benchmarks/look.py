@@ -17,12 +17,12 @@ import numpy as np
 import recfunnel
 from benchmarks.common import print_table
 from recfunnel.api.opening import open_registry
+from recfunnel.components.durations import DAY
 from recfunnel.components.experiment import Experiment
 from recfunnel.components.log.records import Event, Response
 from recfunnel.components.log.store import EventLog
 from recfunnel.components.simulator import Shop
 
-DAY = 86_400
 USERS, ITEMS, SHOWN, CLICK_RATE = 100_000, 50_000, 20, 0.05
 BATCH = 10_000
 

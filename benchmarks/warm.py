@@ -22,6 +22,7 @@ from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
 from recfunnel.components.config import load_config
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.data.loading import load_dataset
+from recfunnel.components.durations import DAY
 from recfunnel.components.evaluation.metrics import ndcg_at
 from recfunnel.components.funnel import Funnel
 from recfunnel.components.refresh import refreshed
@@ -29,7 +30,6 @@ from recfunnel.components.simulator import Shop
 from recfunnel.components.steps import run_all
 from recfunnel.components.warm.start import MIN_NEW_CLICKS, NEW_REQUESTS
 
-DAY = 86_400
 N = 20
 
 

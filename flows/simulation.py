@@ -10,10 +10,10 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from recfunnel.components.columns import CLICKED, REQUEST
+from recfunnel.components.durations import DAY, HOUR
 from recfunnel.components.errors import UserError
 from recfunnel.components.simulator import Shop
-from recfunnel.components.simulator.shoppers import DAY
-from recfunnel.components.simulator.traffic import CHANCE, HOUR, VERSION, Traffic
+from recfunnel.components.simulator.traffic import CHANCE, VERSION, Traffic
 from recfunnel.components.simulator.world import FUTURE_DAYS
 from recfunnel.flows.gates import live, promotion
 from recfunnel.flows.gates.decisions import Decision

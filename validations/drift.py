@@ -11,7 +11,8 @@ from recfunnel.components.columns import TIME
 from recfunnel.components.config import Config
 from recfunnel.components.config.gates import DriftSettings
 from recfunnel.components.data.dataset import Dataset
-from recfunnel.validations.profile import DAY, Profile, Shape, daily_counts, day, features, null_share, row_counts
+from recfunnel.components.durations import DAY
+from recfunnel.validations.profile import Profile, Shape, daily_counts, day, features, null_share, row_counts
 
 Counts = Sequence[tuple[int, int]]
 """The events and clicks of some days."""

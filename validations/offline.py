@@ -9,6 +9,7 @@ import numpy as np
 
 from recfunnel.components.arrays import Floats
 from recfunnel.components.config.gates import GateSettings
+from recfunnel.components.durations import DAY
 from recfunnel.components.evaluation.results import Evaluation, UserScores
 from recfunnel.validations.findings import Finding
 
@@ -17,7 +18,6 @@ _QUANTILES = (0.005, 0.995)
 _MIN_USERS = 30
 _LIKE_SLICES = 1.5
 _BROKEN = 0.5  # A loss that no bias of the log explains.
-_DAY = 86_400
 # A slice is large enough to tell a model from chance once its error margins are this narrow.
 _LIST_MARGIN = 0.15
 _AUC_MARGIN = 0.04
@@ -126,7 +126,7 @@ def _prerank_keeps_enough(kept: float, least: float) -> Finding:
 
 def _keeps_up_with_champion(candidate: Evaluation, rival: Rival, settings: GateSettings) -> Finding:
     tolerance = settings.offline_tolerance
-    if rival.same_recipe and candidate.end - rival.evaluation.end > settings.stale_days * _DAY:
+    if rival.same_recipe and candidate.end - rival.evaluation.end > settings.stale_days * DAY:
         # Lists that went out by batch bias the log unseen. That must not keep a stale champion in place.
         tolerance = max(tolerance, _BROKEN)
     stored = _against_stored(candidate.by_user, rival.precedent.by_user) if rival.precedent else None

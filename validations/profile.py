@@ -12,8 +12,8 @@ from recfunnel.components import columns
 from recfunnel.components.arrays import Floats
 from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.durations import DAY
 
-DAY = 86_400
 _RECENT_DAYS = 90
 _COMMON_VALUES = 30
 _DECILES = np.linspace(0.1, 0.9, 9)

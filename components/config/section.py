@@ -1,9 +1,10 @@
 """What all sections of the config have in common."""
 
-import difflib
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
+
+from recfunnel.components.errors import nearest
 
 
 class Section(BaseModel):
@@ -16,6 +17,5 @@ class Section(BaseModel):
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                [nearest] = difflib.get_close_matches(key.lower(), cls.model_fields, n=1, cutoff=0)
-                raise ValueError(f"unknown key '{key}'; did you mean '{nearest}'?")
+                raise ValueError(f"unknown key '{key}'; did you mean '{nearest(key.lower(), cls.model_fields)}'?")
         return given

@@ -17,12 +17,12 @@ from recfunnel.components.data.values import (
     parse_numbers,
     without_placeholders,
 )
+from recfunnel.components.durations import DAY
 from recfunnel.components.errors import UserError
 
 FILE_ORDER = "file order"  # Stands in for the time column of a log that has none.
 SHOWN = "shown"
 
-_DAY = 86_400
 
 Step = Callable[[pl.Series], pl.Series]
 
@@ -58,7 +58,7 @@ _NUMBER = Kind(
     accepts="a number (with no unit, and no comma that could mark either decimals or thousands)",
 )
 # Spread over one day, since so short a log is held out by each user's last request and not by date.
-_ORDER = Kind(lambda rows: pl.int_range(len(rows), eager=True) * (_DAY / max(len(rows), 1)))
+_ORDER = Kind(lambda rows: pl.int_range(len(rows), eager=True) * (DAY / max(len(rows), 1)))
 
 
 def _lists(separator: str) -> Kind:

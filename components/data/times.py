@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import polars as pl
 
 from recfunnel.components.data.values import all_match, parse_numbers
+from recfunnel.components.durations import DAY
 from recfunnel.components.errors import UserError
 
 YEAR_1980 = 315_532_800
@@ -57,7 +58,7 @@ def format_time(seconds: float) -> str:
 def parse_times(text: pl.Series, time_format: str | None = None, zone: str = "UTC") -> pl.Series:
     """A column of times, null where one cannot be read."""
     if time_format == _SPREADSHEET:
-        seconds = ((parse_numbers(text) - _SPREADSHEET_1970) * 86_400).round()
+        seconds = ((parse_numbers(text) - _SPREADSHEET_1970) * DAY).round()
         return _in_seconds(_from_local((seconds * 1e6).cast(pl.Int64, strict=False), zone))
     if time_format is not None:
         return _parse_with_format(text, time_format, zone)

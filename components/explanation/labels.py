@@ -8,12 +8,13 @@ import polars as pl
 
 from recfunnel.components.arrays import Ints
 from recfunnel.components.config import Config
+from recfunnel.components.durations import DAY, HOUR, MINUTE
 from recfunnel.components.features.fields import MISSING, Buckets, Category, Field, Layout, Tags
 from recfunnel.components.features.schema import ACTIVITY, GAP
 from recfunnel.components.features.snapshot import Query
 
 _TITLE_WORDS = ("title", "name", "headline", "description")
-_UNITS = {"days": 86_400, "h": 3600, "min": 60, "s": 1}
+_UNITS = {"days": DAY, "h": HOUR, "min": MINUTE, "s": 1}
 _LONGEST_TITLE = 200
 
 

@@ -11,13 +11,14 @@ from recfunnel.components import columns
 from recfunnel.components.arrays import Bools, Ints, map_array
 from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import JUDGED, Dataset
+from recfunnel.components.durations import DAY
 from recfunnel.components.errors import UserError
 from recfunnel.components.features.entities import Entities, with_every_id
 from recfunnel.components.features.judging import can_check, is_a_trickle, judged
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.timeline import Timeline, request_starts
 
-_SHORT_LOG_SECONDS = 2 * 24 * 3600
+_SHORT_LOG_SECONDS = 2 * DAY
 _MIN_RETURNING_USERS = 50
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 from sqlalchemy import ColumnElement, func, select
 
+from recfunnel.components.durations import DAY
 from recfunnel.components.experiment import Arm
 from recfunnel.components.log.attribution import attribute
 from recfunnel.components.log.frames import between, pages, read_events, read_responses
@@ -14,7 +15,6 @@ from recfunnel.components.log.store import EventLog
 from recfunnel.components.log.tables import events, responses
 
 SILENCE = 20  # A run of responses with no click means lost feedback once it is this many times the usual length.
-_DAY = 24 * 3600
 _FELLOWS = 25
 
 
@@ -97,7 +97,7 @@ def first_response(log: EventLog, experiment: str) -> float | None:
     if not rows:
         return None
     usual_lag = statistics.median_low(received - time for received, time in rows)
-    return float(next(time for received, time in rows if received - time <= usual_lag + _DAY))
+    return float(next(time for received, time in rows if received - time <= usual_lag + DAY))
 
 
 def newest_response(log: EventLog) -> float | None:
@@ -125,7 +125,7 @@ def feedback(log: EventLog) -> Feedback:
         unanswered = connection.execute(select(func.count()).where(responses.c.time > after)).scalar_one()
     limit = 0.0
     if last is not None:
-        before = traffic(log, last - _DAY, math.nextafter(last, math.inf))
+        before = traffic(log, last - DAY, math.nextafter(last, math.inf))
         limit = SILENCE * (1 + before.responses / before.clicks)
     warning = (
         f"No click has reached /events for the last {unanswered:,} response{'s' * (unanswered != 1)}. "

@@ -10,6 +10,7 @@ from recfunnel.components.arrays import Floats, Ints, chunks
 from recfunnel.components.candidates import Candidates, Channel
 from recfunnel.components.config import Config
 from recfunnel.components.config.serving import ChannelSettings, Exclude
+from recfunnel.components.durations import DAY
 from recfunnel.components.errors import UserError
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.recall import sources
@@ -17,7 +18,6 @@ from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.recall.index import Index
 from recfunnel.components.recall.retriever import Retriever, user_vectors
 
-_DAY = 86_400
 _SAMPLE = 256
 _CHUNK = 4096
 _SPARE_NEIGHBOURS = 50  # A user has often seen the nearest ones.
@@ -93,7 +93,7 @@ class Recaller:
 def by_age(snapshot: Snapshot, settings: ChannelSettings) -> tuple[Ints, Ints]:
     """The listed items with enough clicks in the last days, and those not seen before those days."""
     history, listed = snapshot.histories, snapshot.items.listed
-    recent = history.times >= snapshot.end - settings.days * _DAY
+    recent = history.times >= snapshot.end - settings.days * DAY
     clicks = np.bincount(history.items[recent & history.clicked], minlength=len(listed))
     established = np.flatnonzero(listed & (clicks >= settings.min_clicks))
     if not len(established):

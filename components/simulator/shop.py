@@ -16,10 +16,11 @@ from recfunnel.components import columns
 from recfunnel.components.columns import CLICKED, ITEM, POSITION, REQUEST, TIME, USER
 from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.durations import DAY
 from recfunnel.components.errors import UserError
 from recfunnel.components.simulator.catalogue import Catalogue
 from recfunnel.components.simulator.incumbent import Incumbent
-from recfunnel.components.simulator.shoppers import DAY, Shoppers
+from recfunnel.components.simulator.shoppers import Shoppers
 from recfunnel.components.simulator.world import World
 
 _END = datetime(2025, 6, 1, tzinfo=UTC).timestamp()

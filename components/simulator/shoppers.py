@@ -8,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from recfunnel.components.columns import USER
+from recfunnel.components.durations import DAY
 from recfunnel.components.simulator.catalogue import BRANDS, CATEGORIES, TAGS, Catalogue
 
-DAY = 86_400
 AGE_GROUPS = ("18-29", "30-44", "45-59", "60+")
 COUNTRIES = ("DE", "FR", "GB", "NL", "SE")
 

@@ -9,14 +9,13 @@ import numpy as np
 import polars as pl
 
 from recfunnel.components.columns import CLICKED, ITEM, POSITION, REQUEST, TIME, USER
+from recfunnel.components.durations import DAY, HOUR
 from recfunnel.components.simulator.incumbent import SLATE_SIZE
 from recfunnel.components.simulator.shop import Shop
-from recfunnel.components.simulator.shoppers import DAY
 
 Post = Callable[[str, dict[str, Any]], dict[str, Any]]
 """Sends a body to a route of the service, and returns its answer."""
 
-HOUR = 3600
 VERSION, CHANCE = "version", "chance"
 
 _SECONDS_TO_CLICK = 5

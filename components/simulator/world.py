@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from recfunnel.components.durations import DAY
 from recfunnel.components.features.vocabulary import Vocabulary
 from recfunnel.components.simulator.catalogue import SHARE_LAUNCHED_LATER, Catalogue
-from recfunnel.components.simulator.shoppers import DAY, SHARE_JOINING_LATER, Shoppers
+from recfunnel.components.simulator.shoppers import SHARE_JOINING_LATER, Shoppers
 
 FUTURE_DAYS = 360
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from recfunnel.components.columns import TIME
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.data.times import format_time
+from recfunnel.components.durations import HOUR
 from recfunnel.components.errors import UserError
 from recfunnel.flows.registry import Registry
 from recfunnel.serving.lineup import NAME
@@ -61,7 +62,7 @@ def note_export(registry: Registry, export: Dataset) -> str | None:
 
 def stalled_export(registry: Registry) -> str | None:
     growth = _growth(registry)
-    if growth and growth.last_seen - growth.first_seen > registry.project.config.drift.stalled_hours * 3600:
+    if growth and growth.last_seen - growth.first_seen > registry.project.config.drift.stalled_hours * HOUR:
         since, end = format_time(growth.first_seen), format_time(growth.end)
         return f"The export has stopped growing: since {since}, its newest event has been that of {end}."
     return None

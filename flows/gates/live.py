@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from recfunnel.components.config import Config
 from recfunnel.components.config.gates import GateSettings
+from recfunnel.components.durations import DAY, HOUR
 from recfunnel.components.errors import UserError
 from recfunnel.components.experiment import Arm
 from recfunnel.components.log import traffic
@@ -21,8 +22,6 @@ from recfunnel.flows.registry import Registry
 from recfunnel.validations.live import guardrails, rules
 from recfunnel.validations.live.statistics import Totals
 
-_HOUR = 3600
-_DAY = 24 * _HOUR
 _RECENT_SECONDS = 15 * 60
 _LOOK_TAG = "look"
 _ARMS: tuple[Arm, Arm] = ("champion", "challenger")
@@ -47,10 +46,10 @@ def look(registry: Registry, trial: Trial, at: float | None, guardrails_only: bo
         start = min(trial.created if first is None else first, at)
         evidence = rules.Evidence(
             *_totals(log, trial.salt, start, at, config),
-            days=(at - start) / _DAY,
+            days=(at - start) / DAY,
             enrolment=trial.enrolment,
             routine=trial.routine,
-            quiet=first is not None and not traffic.traffic(log, at - config.gates.quiet_hours * _HOUR, at).clicks,
+            quiet=first is not None and not traffic.traffic(log, at - config.gates.quiet_hours * HOUR, at).clicks,
             champion_age_days=_age_in_days(registry, trial.champion, at),
             fault=fault,
         )
@@ -72,12 +71,12 @@ def shortage(project: Project, routine: bool, at: float | None) -> str | None:
         return "the harm check is switched off"
     with EventLog(project.log_url) as log:
         at = now(log) if at is None else at
-        recent = traffic.traffic(log, at - days * _DAY, at)
-        is_new = not traffic.traffic(log, at - 2 * days * _DAY, at - days * _DAY).responses
+        recent = traffic.traffic(log, at - days * DAY, at)
+        is_new = not traffic.traffic(log, at - 2 * days * DAY, at - days * DAY).responses
     if recent.first_response is None:
         return "there is no live traffic to test it on"
     # A service that has only just started is given credit for the days to come, at no more than a day's pace.
-    pace = max(days / max((at - recent.first_response) / _DAY, 1), 1) if is_new else 1
+    pace = max(days / max((at - recent.first_response) / DAY, 1), 1) if is_new else 1
     users, clicks = recent.users * pace / 2, recent.clicks * pace / 2
     if users >= settings.min_users and clicks >= settings.min_clicks:
         return None
@@ -102,7 +101,7 @@ def now(log: EventLog) -> float:
 def _age_in_days(registry: Registry, version: int, at: float) -> float:
     """One that is pruned or damaged counts as stale, and must not stop the experiment that would replace it."""
     try:
-        return (at - registry.evaluation(registry.get(version)).end) / _DAY
+        return (at - registry.evaluation(registry.get(version)).end) / DAY
     except UserError:
         return math.inf
 
@@ -125,7 +124,7 @@ def _totals(log: EventLog, salt: str, start: float, at: float, config: Config) -
     window = config.log.attribution_minutes * 60
     during = traffic.user_totals(log, window, start, at - window, salt)
     # These end a window early as well, as a covariate must hold no click that the experiment could have caused.
-    before = traffic.user_totals(log, window, start - config.gates.covariate_days * _DAY, start - window, None)
+    before = traffic.user_totals(log, window, start - config.gates.covariate_days * DAY, start - window, None)
     users = during.join(before, on="user_id", how="left", suffix="_before")
     counts = pl.col("clicks", "impressions", "clicks_before", "impressions_before").fill_null(0).cast(pl.Float64)
     champion, challenger = (Totals(*users.filter(arm=arm).select(counts).to_numpy().T) for arm in _ARMS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from recfunnel.components.durations import DAY, MINUTE
 from recfunnel.components.experiment import Experiment
 from recfunnel.serving.complaints import complain
 from recfunnel.serving.desk import Busy
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _LOOK_TAG = "look"
-_MINUTES_A_DAY = 24 * 60
+_MINUTES_A_DAY = DAY // MINUTE
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from recfunnel.components import columns
 from recfunnel.components.columns import CLICKED, TIME
+from recfunnel.components.durations import DAY
 from recfunnel.validations import drift
-from recfunnel.validations.profile import DAY, Profile
+from recfunnel.validations.profile import Profile
 
 DEVICE = columns.context("device")
 
