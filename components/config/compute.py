@@ -4,6 +4,8 @@ from typing import Literal
 
 from recfunnel.components.config.section import Section
 
+Device = Literal["cpu", "cuda"]
+
 
 class ComputeSettings(Section):
-    device: Literal["cpu", "cuda"] = "cpu"
+    device: Device = "cpu"

@@ -21,5 +21,8 @@ class ItemSide(Protocol):
 def catalog_vectors(model: ItemSide, snapshot: Snapshot) -> Floats:
     """The vector of each item number, with the present trends."""
     features, trends = snapshot.items.features, snapshot.trends[-1]
-    parts = chunks(np.arange(len(trends)), _CHUNK)
-    return torch.cat([model.item_vectors(features[items], trends[items]) for items in parts]).numpy()
+    first = np.arange(1)
+    vectors = np.empty((len(trends), model.item_vectors(features[first], trends[first]).shape[1]), np.float32)
+    for items in chunks(np.arange(len(trends)), _CHUNK):
+        vectors[items] = model.item_vectors(features[items], trends[items]).numpy()
+    return vectors

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from recfunnel.components.arrays import Floats, Ints
 from recfunnel.components.kernels import kernel, prefetch_row
+from recfunnel.components.learning.primitives import portable
 
 _AHEAD = 8
 
@@ -21,6 +22,8 @@ def dots(users: Floats, table: Floats, rows: Ints) -> Floats:
 
 def trainable_dots(users: Tensor, table: Tensor, rows: Ints) -> Tensor:
     """`dots`, with gradients."""
+    if not table.is_cpu:
+        return portable.dots(users, table, rows)
     if not torch.is_grad_enabled():
         return torch.from_numpy(dots(users.numpy(force=True), table.contiguous().numpy(force=True), rows))
     inputs = users.contiguous(), table.contiguous(), np.ascontiguousarray(rows, np.int32)

@@ -4,10 +4,10 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from recfunnel.components.arrays import Bools, Floats
+from recfunnel.components.learning.device import placed
 
 
 def mlp(*widths: int, silent: bool = False) -> nn.Sequential:
@@ -23,7 +23,7 @@ def mlp(*widths: int, silent: bool = False) -> nn.Sequential:
 
 
 def tensor(values: Floats | Bools) -> Tensor:
-    return torch.from_numpy(values.astype(np.float32, copy=False))
+    return placed(values.astype(np.float32, copy=False))
 
 
 def pair_interactions(fields: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """The one training loop."""
 
-import copy
 import math
 from collections.abc import Callable, Mapping
 from typing import Protocol
@@ -9,9 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from recfunnel.components.arrays import Ints
+from recfunnel.components.config.compute import Device
 from recfunnel.components.config.models import Learning
 from recfunnel.components.errors import UserError
+from recfunnel.components.learning.device import on
 from recfunnel.components.learning.embedding import Embedding
+from recfunnel.components.learning.weights import checkpoint
 
 Progress = Callable[[int, Mapping[str, float]], None]
 
@@ -32,8 +34,8 @@ class Course(Protocol):
 class Trainer:
     """Adagrad for the embedding tables and AdamW for all else."""
 
-    def __init__(self, model: nn.Module, settings: Learning) -> None:
-        self._model, self._settings = model, settings
+    def __init__(self, model: nn.Module, settings: Learning, device: Device = "cpu") -> None:
+        self.model, self._settings, self._device = model, settings, device
         self._tables = [module for module in model.modules() if isinstance(module, Embedding)]
         sparse = {table.weight for table in self._tables}
         dense = [parameter for parameter in model.parameters() if parameter not in sparse]
@@ -46,14 +48,15 @@ class Trainer:
 
     def epoch(self, course: Course, first_pace: float = 1.0, last_pace: float = 1.0) -> float:
         """One pass, with the learning rates scaled by a pace that moves in a line. Returns the mean loss."""
-        self._model.train()
-        batches, total = course.batches(), 0.0
-        for done, batch in enumerate(batches):
-            loss = course.loss(batch)
-            torch.autograd.backward(loss)
-            self._step(first_pace + (last_pace - first_pace) * done / len(batches))
-            total += loss.item()
-        self._model.eval()
+        batches, losses = course.batches(), []
+        with on(self._device, self.model.train()):
+            for done, batch in enumerate(batches):
+                loss = course.loss(batch)
+                torch.autograd.backward(loss)
+                losses.append(loss.item())
+                self._step(first_pace + (last_pace - first_pace) * done / len(batches))
+        self.model.eval()
+        total = sum(losses)
         if not math.isfinite(total):
             raise UserError("Training diverged. Lower `learning_rate` or `embedding_rate` in the config.")
         return total / max(len(batches), 1)
@@ -82,13 +85,7 @@ class Trainer:
 
 
 def fit(
-    model: nn.Module,
-    course: Course,
-    settings: Learning,
-    limit: int,
-    validate: Callable[[], float],
-    progress: Progress,
-    noise: float = 0.0,
+    trainer: Trainer, course: Course, limit: int, validate: Callable[[], float], progress: Progress, noise: float = 0.0
 ) -> int:
     """Train at full pace while validation improves, then cool down from the best epoch.
 
@@ -96,25 +93,26 @@ def fit(
     A model that was still gaining after several epochs gains less in one than validation's `noise`, which is a
     share of the score. For it, a later epoch that is within the noise of the top counts as the better one.
     """
-    trainer = Trainer(model, settings)
-    top, best_epochs, best_state = -math.inf, 0, model.state_dict()
+    top, best_epochs = -math.inf, 0
 
     def judge(step: int, epochs: int, loss: float) -> float:
-        nonlocal top, best_epochs, best_state
+        nonlocal top, best_epochs
         with torch.inference_mode():
             score = validate()
         progress(step, {"loss": loss, "validation": score})
         if score > top - noise * abs(score) * (best_epochs >= _SLOW_LEARNER):
-            top, best_epochs, best_state = max(top, score), epochs, copy.deepcopy(model.state_dict())
+            top, best_epochs = max(top, score), epochs
+            best.keep()
         return score
 
-    epoch = 0
-    for epoch in range(1, limit - max(limit // 4, 1) + 1):
-        score = judge(epoch, epoch, trainer.epoch(course))
-        if epoch - best_epochs > max(best_epochs // 2, 2) or top - score > _CLEAR_FALL * abs(top):
-            break
-    model.load_state_dict(best_state)
-    cooling = max(best_epochs // 3, 1)
-    judge(epoch + cooling, best_epochs + cooling, trainer.cool_down(course, cooling))
-    model.load_state_dict(best_state)
+    with checkpoint(trainer.model) as best:
+        epoch = 0
+        for epoch in range(1, limit - max(limit // 4, 1) + 1):
+            score = judge(epoch, epoch, trainer.epoch(course))
+            if epoch - best_epochs > max(best_epochs // 2, 2) or top - score > _CLEAR_FALL * abs(top):
+                break
+        best.restore()
+        cooling = max(best_epochs // 3, 1)
+        judge(epoch + cooling, best_epochs + cooling, trainer.cool_down(course, cooling))
+        best.restore()
     return best_epochs

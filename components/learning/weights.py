@@ -1,8 +1,11 @@
 """Models on disk."""
 
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -27,3 +30,29 @@ def load_weights(build: Callable[[], Model], path: Path) -> Model:
         LOADING.reset(token)
     model.load_state_dict(load_file(path), assign=True)
     return model.eval()
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Weights to go back to. They wait in a file, since a copy in memory would double a model's size."""
+
+    model: nn.Module
+    file: IO[bytes]
+
+    def keep(self) -> None:
+        self._transfer(self.file.write)
+
+    def restore(self) -> None:
+        """If none were kept, the model stays as it is."""
+        self._transfer(self.file.readinto)  # type: ignore[attr-defined]
+
+    def _transfer(self, move: Callable[[memoryview], object]) -> None:
+        self.file.seek(0)
+        for weights in self.model.state_dict().values():
+            move(weights.view(-1).numpy().data)
+
+
+@contextmanager
+def checkpoint(model: nn.Module) -> Iterator[Checkpoint]:
+    with tempfile.TemporaryFile() as file:
+        yield Checkpoint(model, file)

@@ -13,6 +13,7 @@ from recfunnel.components.candidates import Candidates
 from recfunnel.components.config.models import DistillationSettings
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.learning import losses
+from recfunnel.components.learning.device import on, placed
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.prerank.student import Student
 from recfunnel.components.rank.clicks import ClickCourse, ClickModel, Impressions, slate_batches
@@ -44,16 +45,19 @@ class ImpressionCourse:
         if self.settings.scores == "log":
             taught = tensor(self.samples.timeline.outcomes.scores[shown.rows]).logit(eps=1e-6)
         else:
-            with torch.no_grad():
-                taught = self.teacher.forward(shown.query, shown.items, shown.query.crosses(shown.items))
+            with torch.no_grad(), on("cpu"):  # Where the frozen models stay.
+                logits = self.teacher.forward(shown.query, shown.items, shown.query.crosses(shown.items))
+            taught = tensor(logits.numpy())
         return self.learn(shown, taught, self.settings.teacher_share)
 
     def learn(self, shown: Impressions, taught: Tensor, teacher_share: float) -> Tensor:
         """`taught` holds the teacher's logits, or NaN where it has none. No gradient reaches it."""
         present, scored = tensor(shown.present), tensor(shown.present) * ~taught.isnan()
         taught, (scale, shift) = taught.detach().nan_to_num(), self.student.to_clicks
+        with on("cpu"):
+            candidates = self.retriever.score(shown.query, shown.items)
         total = torch.zeros(())
-        for weight, scores in self.student.outputs(shown.query, self.retriever.score(shown.query, shown.items)):
+        for weight, scores in self.student.outputs(shown.query, candidates):
             logits = scores * scale + shift
             hard = losses.binary_cross_entropy(logits, tensor(shown.clicked), present)
             if self.settings.soft_loss == "bce":
@@ -99,13 +103,13 @@ class CandidateCourse:
         slates = self.samples.slates
         if self.impressions and self.settings.impression_weight and len(slates):
             wanted = _IMPRESSIONS_PER_LIST * len(batch) * len(slates) // len(slates.outcomes) + 1
-            total += self.settings.impression_weight * self.impressions.loss(
+            total = total + self.settings.impression_weight * self.impressions.loss(
                 self.rng.integers(len(slates), size=wanted)
             )
         return total
 
     def _order_loss(self, query: Query, candidates: Candidates) -> Tensor:
-        judged = torch.from_numpy((candidates.items > 0) & ~candidates.bypassing())
+        judged = placed((candidates.items > 0) & ~candidates.bypassing())
         taught, total = tensor(candidates.scores), torch.zeros(())
         for weight, scores in self.student.outputs(query, candidates):
             if self.settings.method == "pairs":
@@ -118,7 +122,7 @@ class CandidateCourse:
 def top_against_bottom(scores: Tensor, taught: Tensor, judged: Tensor, settings: DistillationSettings) -> Tensor:
     """Pairs each of the teacher's top few with each of its lower half."""
     order = torch.where(judged, taught, losses.MASKED).argsort(dim=1, descending=True)
-    scores, ranks, halves = (scores.gather(1, order), torch.arange(order.shape[1]), judged.sum(1, keepdim=True) / 2)
+    scores, ranks, halves = scores.gather(1, order), placed(np.arange(order.shape[1])), judged.sum(1, keepdim=True) / 2
     bottom = torch.where((ranks >= halves) & judged.gather(1, order), scores, losses.MASKED)
     weights = (ranks < halves)[:, :_PAIRED_TOP] / _PAIRED_TOP
     return losses.pairwise(scores[:, :_PAIRED_TOP], bottom, weights, settings.pair_loss)

@@ -11,6 +11,7 @@ from recfunnel.components.features.fields import Layout
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.features.trends import TRENDS
+from recfunnel.components.learning.device import placed
 from recfunnel.components.learning.embedding import Embedding
 from recfunnel.components.learning.factors import slot_scales
 from recfunnel.components.learning.layers import mlp, tensor
@@ -56,7 +57,7 @@ class ClickTower(ClickModel):
         surprises = history.clicked[events] - expit(logit(own_rates)[rows] + appeal)
         weights = tensor(surprises / (self._spread * np.sqrt(lengths[rows] + 10)))
         shown = self.tastes.forward(query.catalog[items]) * weights[:, None]
-        return torch.zeros(len(query), _TASTE_WIDTH).index_add(0, torch.from_numpy(rows), shown)
+        return shown.new_zeros(len(query), _TASTE_WIDTH).index_add(0, placed(rows), shown)
 
 
 def _request_scales(layout: Layout) -> Floats:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from recfunnel.components.arrays import Floats, Ints
 from recfunnel.components.features.history import RECENT_CLICKS, Clicks
+from recfunnel.components.learning.device import placed
 from recfunnel.components.learning.losses import MASKED
 
 _HEADS = 2
@@ -50,11 +51,11 @@ class Encoder(nn.Module):
         length = owners.shape[1]
         distances = _DISTANCES[:length, :length]
         unseen = (owners[:, :, None] != owners[:, None, :]) | (distances < 0)
-        mask = torch.from_numpy(unseen[:, None] * np.float32(MASKED))
+        mask = placed(unseen[:, None] * np.float32(MASKED))
         states = F.dropout(inputs, self._dropout, self.training)
         for depth, layer in enumerate(self.layers, start=1):
             asking = slice(-1, None) if last_only and depth == len(self.layers) else slice(None)
-            states = layer(states, asking, mask[:, :, asking], torch.from_numpy(distances[asking]))
+            states = layer(states, asking, mask[:, :, asking], placed(distances[asking]))
         normed: Tensor = self.norm(states)
         return normed
 

@@ -10,6 +10,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.features.crosses import REPEAT_DEPTH, SHOWN
 from recfunnel.components.features.history import RECENT_CLICKS
 from recfunnel.components.features.snapshot import Query
+from recfunnel.components.learning.device import placed
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import MASKED, sampled_softmax
 from recfunnel.components.rank.stream import ClickStream
@@ -50,15 +51,15 @@ class TeacherCourse:
         tokens, chosen, places = self._stream.read(batch)
         tokens.gaps[rng.random(tokens.gaps.shape) < GAP_SHARE] = np.nan
         query = blur(samples.timeline.query(samples.positives.requests[chosen]), rng)
-        states = model.encode(tokens, query.catalog).flatten(0, 1).index_select(0, torch.from_numpy(places))
+        states = model.encode(tokens, query.catalog).flatten(0, 1).index_select(0, placed(places))
         users = model.user_vectors(query, states)
 
         positives, weights = samples.positives.draw(chosen, rng)
         pool = samples.popularity.draw(self._config.sampling.negatives, rng)
         scores = contrast(users, model.items, query, positives, pool, self._config.serving.exclude)
         rows = rng.permutation(len(query))[:_HEAD_REQUESTS]
-        pooled = scores.negatives.detach()[rows]
-        whole_loss = self._whole_loss(users[rows], query[rows], positives[rows], weights[rows], pool, pooled)
+        asking, pooled = users[placed(rows)], scores.negatives.detach()[placed(rows)]
+        whole_loss = self._whole_loss(asking, query[rows], positives[rows], weights[rows], pool, pooled)
         weights[rows] *= _DOT_WEIGHT
         return whole_loss + sampled_softmax(scores.positives, scores.negatives, tensor(weights))
 
@@ -67,16 +68,16 @@ class TeacherCourse:
     ) -> Tensor:
         """Each negative is weighted by 1 / its expected count, so together they stand for the catalogue."""
         if self._has_repeats:
-            pooled = pooled + MASKED * torch.from_numpy(query.history.excluded_of_shared(pool.items, "shown"))
+            pooled = pooled + MASKED * placed(query.history.excluded_of_shared(pool.items, "shown"))
         log_shares = pooled.log_softmax(dim=1)
         columns = torch.multinomial(log_shares.exp(), _LIKELY_NEGATIVES, replacement=True)
         log_counts = (
             log_shares.gather(1, columns) + tensor(pool.log_chances(pool.items))[columns] + np.log(_LIKELY_NEGATIVES)
         )
-        log_counts[pooled.gather(1, columns) < MASKED / 2] = -MASKED
+        log_counts.masked_fill_(pooled.gather(1, columns) < MASKED / 2, -MASKED)
         own = self._draw_own(query)
 
-        items = np.hstack([positives, pool.items[columns.numpy()], own])
+        items = np.hstack([positives, pool.items[columns.numpy(force=True)], own])
         crosses = query.crosses(items)
         if self._has_repeats:
             depths = np.clip(query.history.ends - query.history.starts, 1, REPEAT_DEPTH)[:, None]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from recfunnel.components.arrays import Ints, chunks
+from recfunnel.components.learning.device import placed
 from recfunnel.components.learning.dots import trainable_dots
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import listwise
@@ -38,7 +38,7 @@ class LabelledCourse:
         query = self.lists.query(ordinary.samples.timeline.snapshot, batch)
         features, trends, places = query.distinct(items)
         scores = trainable_dots(model.user_vectors(query), model.item_vectors(features, trends), places)
-        mined = listwise(scores, tensor(self.lists.relevance[batch]), torch.from_numpy(items > 0))
+        mined = listwise(scores, tensor(self.lists.relevance[batch]), placed(items > 0))
         clicks = ordinary.rng.integers(len(ordinary.samples.positives), size=len(batch))
         return _LIST_WEIGHT * mined + _CLICK_WEIGHT * ordinary.loss(clicks)
 

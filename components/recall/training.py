@@ -52,7 +52,7 @@ class RecallCourse:
         if settings.loss == "softmax":
             negatives = torch.cat([scores.negatives, *extra], dim=1) if extra else scores.negatives
             return sampled_softmax(scores.positives, negatives, tensor(weights))
-        columns = torch.randint(len(pool.items), (len(batch), _PAIRS_PER_POSITIVE))
+        columns = torch.randint(len(pool.items), (len(batch), _PAIRS_PER_POSITIVE)).to(users.device)
         negatives = torch.cat([scores.negatives.gather(1, columns), *extra], dim=1)
         # Corrected like the negatives, or the score would lose the popularity that they were drawn by.
         corrected = scores.positives - tensor(pool.log_chances(positives))
@@ -72,7 +72,7 @@ class RecallCourse:
         pool = self.samples.popularity.in_batch(positives)
         others = contrast(users, self.model.items, query, positives, pool, self.config.serving.exclude).negatives
         best = (others + tensor(pool.log_chances(pool.items))).topk(min(count, len(pool.items)), dim=1)
-        return [pool.items[best.indices.numpy()] * (best.values.numpy() > MASKED / 2)]
+        return [pool.items[best.indices.numpy(force=True)] * (best.values.numpy(force=True) > MASKED / 2)]
 
     def _as_negatives(self, users: Tensor, query: Query, items: Ints, pool: Pool) -> Tensor:
         """Each counts as it would had the pool drawn it."""

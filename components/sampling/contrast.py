@@ -9,6 +9,7 @@ from torch import Tensor
 from recfunnel.components.arrays import Ints
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.features.snapshot import Query
+from recfunnel.components.learning.device import placed
 from recfunnel.components.learning.dots import trainable_dots
 from recfunnel.components.learning.factors import ItemFactors
 from recfunnel.components.learning.losses import MASKED
@@ -36,10 +37,10 @@ def contrast(
     masked[rows, columns[rows, slots]] = True
 
     by_period = factors.trend_terms(query.snapshot.trends.take(pool.items, axis=1))
-    by_period = by_period - torch.from_numpy(pool.log_chances(pool.items))
-    offsets = by_period.index_select(0, torch.from_numpy(query.periods))
+    by_period = by_period - placed(pool.log_chances(pool.items))
+    offsets = by_period.index_select(0, placed(query.periods))
     # Past autograd, since a constant needs no gradient and the array is large.
-    offsets.data.add_(torch.from_numpy(masked.view(np.uint8)), alpha=MASKED)
+    offsets.data.add_(placed(masked.view(np.uint8)), alpha=MASKED)
     negatives = torch.addmm(offsets, users, factors.forward(query.catalog[pool.items]).T)
     return Contrast(dot_scores(users, factors, query, positives), negatives)
 

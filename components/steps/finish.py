@@ -9,11 +9,8 @@ from recfunnel.components.bundle import Bundle
 from recfunnel.components.evaluation import report, validation
 from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.components.job import Job
-from recfunnel.components.learning.loop import Trainer
 from recfunnel.components.rank.ranker import Ranker
-from recfunnel.components.rank.teacher_training import TeacherCourse
 from recfunnel.components.recall.fm import FactorizationMachine
-from recfunnel.components.recall.training import RecallCourse
 from recfunnel.components.sampling.samples import Samples
 from recfunnel.components.steps.lab import Lab, passes
 from recfunnel.components.steps.mining import train_round
@@ -45,38 +42,37 @@ def refit(job: Job) -> None:
     recaller = lab.recaller(recall)
     lists = lab.label(recaller, ranker)
     course = student_course(lab, student, recaller, ranker, lists)
-    job.report("refit", 1, {"loss": Trainer(student, lab.config.student).cool_down(course, _STUDENT_PASSES)})
-    if job.choices("mining")["rounds"] and len(newest.positives):
-        train_round(replace(lab, samples=newest), recall, recaller, lists, epochs=1)
+    job.report("refit", 1, {"loss": lab.trainer("student", student).cool_down(course, _STUDENT_PASSES)})
+    if job.choices("mining")["rounds"] and len(newest.samples.positives):
+        train_round(newest, recall, recaller, lists, epochs=1)
     job.save("refit", recall=recall, student=student, ranker=ranker)
 
 
-def _learn_the_slice(lab: Lab, recall: FactorizationMachine, ranker: Ranker) -> Samples:
-    """The relevance models go on through the slice alone, which is returned, since the newest events matter most.
+def _learn_the_slice(lab: Lab, recall: FactorizationMachine, ranker: Ranker) -> Lab:
+    """The relevance models go on through the slice alone, whose lab is returned, since the newest events matter most.
 
     The click model starts afresh on the whole log: it is quick, and a pass over one slice skews its rates.
     """
-    config, rng, epochs = lab.config, lab.rng, lab.job.choices("recall") | lab.job.choices("teacher")
-    newest = Samples.draw(lab.corpus.whole, config, lab.corpus.held_out)
-    Trainer(recall, config.recall).cool_down(RecallCourse(recall, newest, config, rng), passes(epochs["recall"]))
+    epochs = lab.job.choices("recall") | lab.job.choices("teacher")
+    newest = replace(lab, samples=Samples.draw(lab.corpus.whole, lab.config, lab.corpus.held_out))
+    lab.trainer("recall", recall).cool_down(newest.recall_course(recall), passes(epochs["recall"]))
     if teacher := ranker.teacher:
-        course = TeacherCourse(teacher, newest, config, rng)
-        Trainer(teacher, config.teacher).cool_down(course, passes(epochs["teacher"]))
+        lab.trainer("teacher", teacher).cool_down(newest.teacher_course(teacher), passes(epochs["teacher"]))
     if ranker.clicks:
         clicks = ranker.restart_clicks(lab.schema)
         # One epoch that is all cool-down learns less than the one at full pace that validation chose.
-        Trainer(clicks, config.clicks).repeat(lab.click_course(clicks), max(epochs["clicks"], 2))
+        lab.trainer("clicks", clicks).repeat(lab.click_course(clicks), max(epochs["clicks"], 2))
     return newest
 
 
-def _rehearse(lab: Lab, recall: FactorizationMachine, ranker: Ranker) -> Samples:
+def _rehearse(lab: Lab, recall: FactorizationMachine, ranker: Ranker) -> Lab:
     """After a warm start, the same gentle passes again, now with the slice."""
-    lab.rehearse("recall", recall, RecallCourse(recall, lab.samples, lab.config, lab.rng))
+    lab.rehearse("recall", recall, lab.recall_course(recall))
     if teacher := ranker.teacher:
-        lab.rehearse("teacher", teacher, TeacherCourse(teacher, lab.samples, lab.config, lab.rng))
+        lab.rehearse("teacher", teacher, lab.teacher_course(teacher))
     if clicks := ranker.clicks:
         lab.rehearse("clicks", clicks, lab.click_course(clicks))
-    return lab.samples
+    return lab
 
 
 def write_bundle(job: Job) -> Path:

@@ -18,14 +18,15 @@ from recfunnel.components.job import Job
 from recfunnel.components.learning.loop import Course, Trainer, fit
 from recfunnel.components.rank.clicks import ClickCourse, ClickModel
 from recfunnel.components.rank.ranker import Ranker
+from recfunnel.components.rank.teacher import Teacher
+from recfunnel.components.rank.teacher_training import TeacherCourse
 from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.recall.fm import FactorizationMachine
+from recfunnel.components.recall.training import RecallCourse
 from recfunnel.components.sampling.labelled import LabelledLists, likely_requests
 from recfunnel.components.sampling.samples import Samples
+from recfunnel.components.steps.budget import Budget
 
-# How many samples each model may see, over all its epochs. It bounds the time that a large log takes.
-_BUDGETS = {"recall": 4_000_000, "teacher": 16_000_000, "clicks": 4_000_000}
-_EPOCH_LIMITS = (2, 24)
 _STUDENT_EPOCHS = 3
 _NOISE = {"teacher": 0.015}  # How far its validation score moves between epochs that are as good.
 _EVENTS_PER_LIST = 10
@@ -69,24 +70,38 @@ class Lab:
     def held_slates(self) -> HeldOutSlates:
         return HeldOutSlates(self.corpus)
 
-    def fit(self, stage: str, model: nn.Module, course: Course, validate: Callable[[], float], samples: int = 0) -> int:
-        """Train by the settings of the config's section `stage`, and return the epochs that validation chose."""
+    def trainer(self, stage: str, model: nn.Module, **changes: float) -> Trainer:
+        """With the settings of the config's section `stage`."""
+        return Trainer(model, self._settings(stage).model_copy(update=changes), self.config.compute.device)
+
+    def budget(self, stage: str) -> Budget:
+        """A config that sets `max_epochs` gets whole epochs. The student's lists are few enough already."""
+        if epochs := self._settings(stage).max_epochs:
+            return Budget(epochs)
+        return Budget(_STUDENT_EPOCHS) if stage == "student" else Budget.of(stage, self.samples)
+
+    def fit(self, stage: str, model: nn.Module, course: Course, validate: Callable[[], float]) -> int:
+        """Returns the epochs that validation chose."""
         if self.is_warm:
             return self.rehearse(stage, model, course)
-        settings: Learning = getattr(self.config, stage)
-        limit = int(np.clip(_BUDGETS[stage] // samples, *_EPOCH_LIMITS)) if samples else _STUDENT_EPOCHS
         progress, noise = partial(self.job.report, stage), _NOISE.get(stage, 0.0)
-        return fit(model, course, settings, settings.max_epochs or limit, validate, progress, noise)
+        return fit(self.trainer(stage, model), course, self.budget(stage).epochs, validate, progress, noise)
 
     def rehearse(self, stage: str, model: nn.Module, course: Course) -> int:
         """A warm start's gentle passes. Its slice is too small to choose by, so the inherited epochs stand."""
         epochs = self.inherited.get(stage, _STUDENT_EPOCHS)
-        loss = Trainer(model, getattr(self.config, stage)).cool_down(course, passes(epochs), _WARM_PACE)
+        loss = self.trainer(stage, model).cool_down(course, passes(epochs), _WARM_PACE)
         self.job.report(stage, 1, {"loss": loss})
         return epochs
 
-    def click_course(self, model: ClickModel) -> ClickCourse:
-        return ClickCourse(model, self.samples, self.rng, self.config.clicks.use_position)
+    def recall_course(self, model: FactorizationMachine) -> Course:
+        return self.budget("recall").cut(RecallCourse(model, self.samples, self.config, self.rng))
+
+    def teacher_course(self, model: Teacher) -> Course:
+        return self.budget("teacher").cut(TeacherCourse(model, self.samples, self.config, self.rng))
+
+    def click_course(self, model: ClickModel) -> Course:
+        return self.budget("clicks").cut(ClickCourse(model, self.samples, self.rng, self.config.clicks.use_position))
 
     def recaller(self, recall: FactorizationMachine) -> Recaller:
         return Recaller.build(recall, self.samples.timeline.snapshot, self.config)
@@ -99,6 +114,10 @@ class Lab:
     def label(self, recaller: Recaller, ranker: Ranker) -> LabelledLists:
         requests = likely_requests(self.samples.timeline, self.list_count, self.rng)
         return LabelledLists.mine(requests, recaller, ranker, self.rng)
+
+    def _settings(self, stage: str) -> Learning:
+        settings: Learning = getattr(self.config, stage)
+        return settings
 
 
 def passes(epochs: int) -> int:

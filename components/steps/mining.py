@@ -1,10 +1,8 @@
 """Rounds of hard negatives for the recall model."""
 
-import copy
-
 from recfunnel.components.evaluation import validation
 from recfunnel.components.job import Job
-from recfunnel.components.learning.loop import Trainer
+from recfunnel.components.learning.weights import checkpoint
 from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.recall.mining import LabelledCourse, RanksCourse
@@ -31,28 +29,29 @@ def mine_negatives(job: Job) -> None:
     best, kept = validation.recall_quality(recall, lab.held_lists, lab.config), 0
     job.report("mining", 0, {"validation": best})
     while kept < rounds:
-        trial = copy.deepcopy(recall)
-        loss = train_round(lab, trial, recaller, lists, ROUND_EPOCHS)
-        quality = validation.recall_quality(trial, lab.held_lists, lab.config)
-        job.report("mining", kept + 1, {"loss": loss, "validation": quality, "kept": float(quality > best)})
-        if quality <= best:
-            break
-        recall, recaller, best, kept = trial, lab.recaller(trial), quality, kept + 1
+        with checkpoint(recall) as before:
+            before.keep()
+            loss = train_round(lab, recall, recaller, lists, ROUND_EPOCHS)
+            quality = validation.recall_quality(recall, lab.held_lists, lab.config)
+            job.report("mining", kept + 1, {"loss": loss, "validation": quality, "kept": float(quality > best)})
+            if quality <= best:
+                before.restore()
+                break
+        recaller, best, kept = lab.recaller(recall), quality, kept + 1
         job.report("blend", kept, validation.RankerCheck(recaller, lab.held_lists).choose_blend(ranker))
         lists = lab.label(recaller, ranker)
 
     if kept:
-        Trainer(student, lab.config.student).cool_down(student_course(lab, student, recaller, ranker, lists), 1)
+        lab.trainer("student", student).cool_down(student_course(lab, student, recaller, ranker, lists), 1)
     job.save("mining", {"rounds": kept}, recall=recall, student=student, ranker=ranker)
 
 
 def train_round(lab: Lab, model: FactorizationMachine, last: Recaller, lists: LabelledLists, epochs: int) -> float:
     """Train `model` on what the `last` one retrieves, and return the loss."""
     ordinary = RecallCourse(model, lab.samples, lab.config, lab.rng)
-    settings = lab.config.recall
     if lab.config.mining.method == "ranks":
         course = RanksCourse(ordinary, last.retriever, len(lists))
-        return Trainer(model, settings).cool_down(course, epochs)
+        return lab.trainer("recall", model).cool_down(course, epochs)
     # Soft labels do not overfit as clicks do, so they take longer steps and need less decay.
-    settings = settings.model_copy(update={"embedding_decay": settings.embedding_decay / 5})
-    return Trainer(model, settings).cool_down(LabelledCourse(ordinary, lists), epochs, pace=1.5)
+    trainer = lab.trainer("recall", model, embedding_decay=lab.config.recall.embedding_decay / 5)
+    return trainer.cool_down(LabelledCourse(ordinary, lists), epochs, pace=1.5)

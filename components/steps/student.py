@@ -6,11 +6,12 @@ from torch import nn
 
 from recfunnel.components.evaluation import validation
 from recfunnel.components.job import Job
-from recfunnel.components.learning.loop import Course, Trainer
+from recfunnel.components.learning.loop import Course
 from recfunnel.components.prerank.cold import Cold
 from recfunnel.components.prerank.distillation import CandidateCourse, ImpressionCourse, JointCourse
 from recfunnel.components.prerank.methods import new_student
 from recfunnel.components.prerank.student import Student
+from recfunnel.components.rank.clicks import ClickCourse
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.sampling.labelled import LabelledLists
@@ -47,13 +48,13 @@ def student_course(lab: Lab, student: Student, recaller: Recaller, ranker: Ranke
     if ranker.clicks:
         impressions = ImpressionCourse(student, ranker.clicks, recaller.retriever, lab.samples, settings, lab.rng)
         if settings.method in ("impressions", "joint"):
-            return impressions
+            return lab.budget("clicks").cut(impressions)
     return CandidateCourse(student, lists, lab.samples, impressions, settings, lab.rng)
 
 
 def _choose_fields(lab: Lab, student: Cold, recaller: Recaller, ranker: Ranker, lists: LabelledLists) -> None:
     scout = Cold(lab.schema, lab.config, scout=True)
-    Trainer(scout, lab.config.student).cool_down(student_course(lab, scout, recaller, ranker, lists), epochs=1)
+    lab.trainer("student", scout).cool_down(student_course(lab, scout, recaller, ranker, lists), epochs=1)
     rows = lab.rng.permutation(len(lists))[:_SCOUTED_LISTS]
     student.keep_best_fields(scout, lists.query(lab.samples.timeline.snapshot, rows), lists.candidates(rows))
 
@@ -63,7 +64,8 @@ def _train_jointly(lab: Lab, student: Student, recaller: Recaller, ranker: Ranke
     clicks = ranker.restart_clicks(lab.schema)
     settings = lab.config.distillation
     impressions = ImpressionCourse(student, clicks, recaller.retriever, lab.samples, settings, lab.rng)
-    trainer = Trainer(nn.ModuleList([clicks, student]), lab.config.clicks)
-    loss = trainer.cool_down(JointCourse(lab.click_course(clicks), impressions), lab.job.choices("teacher")["clicks"])
+    course = JointCourse(ClickCourse(clicks, lab.samples, lab.rng, lab.config.clicks.use_position), impressions)
+    trainer = lab.trainer("clicks", nn.ModuleList([clicks, student]))
+    loss = trainer.cool_down(lab.budget("clicks").cut(course), lab.job.choices("teacher")["clicks"])
     validation.calibrate(clicks, lab.held_slates)
     lab.job.report("student", 1, {"loss": loss})

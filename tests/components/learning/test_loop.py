@@ -28,7 +28,7 @@ def test_training_stops_early_and_ends_with_the_weights_that_validated_best():
         heights.append(model.height.item())
         return next(scores)
 
-    assert fit(model, model, Learning(), 100, validate, lambda *_: None) == 2
+    assert fit(Trainer(model, Learning()), model, 100, validate, lambda *_: None) == 2
     assert model.height.item() == heights[1] < heights[2]
 
 
