@@ -5,12 +5,14 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 
 import optuna
 
 from recfunnel.components import steps
+from recfunnel.components.durations import MINUTE
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
 from recfunnel.flows import tracking
@@ -23,6 +25,7 @@ from recfunnel.flows.tuning.space import STAGES, Stage
 from recfunnel.flows.tuning.study import FAILED, ModelStudy
 from recfunnel.flows.tuning.trial import OutOfTime, Trial, run_trial
 from recfunnel.flows.validation import validate
+from recfunnel.validations.data import DataReport
 
 logger = logging.getLogger(__name__)
 
@@ -34,12 +37,9 @@ def tune(project: Project, deadline: float, trials: int | None, stages: Sequence
         project = Project.open(project.config_path)  # Another tuning may have held the lock.
         search = _Search(project, deadline, trials)
         try:
-            registry, (export, report) = Registry(project), validate(project)
-            dataset = with_log(project, export)
-            job = Job(search.scratch / "base", project.config, tracking.report_progress)
-            with tracking.active(registry, tracking.new_run(registry, dataset, "tune"), report), suppress(OutOfTime):
+            registry, job = Registry(project), Job(search.scratch / "base", project.config, tracking.report_progress)
+            with tracking.active(registry, *_read_data(registry, job)), suppress(OutOfTime):
                 logger.info("Build features")
-                dataset.save(job.dataset_folder)
                 steps.build_features(job)
                 steps.draw_samples(job)
                 for stage in stages:
@@ -49,6 +49,14 @@ def tune(project: Project, deadline: float, trials: int | None, stages: Sequence
         finally:
             shutil.rmtree(search.scratch)
         return search.result(stages, interrupted=False)
+
+
+def _read_data(registry: Registry, job: Job) -> tuple[str, DataReport]:
+    """Returns the new run's id. The log is left on disk alone, so that no trial shares the memory with it."""
+    export, report = validate(registry.project)
+    dataset = with_log(registry.project, export)
+    dataset.save(job.dataset_folder)
+    return tracking.new_run(registry, dataset, "tune"), replace(report, dataset=None)
 
 
 class _Search:
@@ -66,8 +74,8 @@ class _Search:
         if began > self._deadline:
             raise OutOfTime
         logger.info("Tune %s", stage.name)
-        seconds = (self._deadline - began) * stage.time_share
         best = self._run(stage, base, 0, {})
+        seconds = stage.time_given(self._deadline - began, trial_seconds=time.monotonic() - began)
         studies = {model: ModelStudy(stage.models[model], base.config, score) for model, score in best.scores.items()}
         self._studies |= studies
         if not studies:  # The config leaves this stage no model to train.
@@ -76,6 +84,7 @@ class _Search:
         for number in islice(count(), 1, self._trials):
             spent = time.monotonic() - began
             if spent + spent / number > seconds:
+                logger.info("  No time for another trial, which takes about %.1f minutes", spent / number / MINUTE)
                 break
             best = self._challenge(best, stage, base, number, studies)
             self._tuned.add(stage.name)

@@ -12,6 +12,7 @@ from recfunnel.components import steps
 Dial = Callable[[float, float], float]
 """From the current value and a shift to the new value."""
 
+_FEWEST_TRIALS = 3
 _LEAST_DECAY = 0.02  # Lets the search reach a decay of zero, and leave it.
 
 
@@ -54,6 +55,11 @@ class Stage:
     @property
     def name(self) -> str:
         return next(iter(self.models))
+
+    def time_given(self, seconds_left: float, trial_seconds: float) -> float:
+        """Its share or, if that holds hardly a trial, all: the rest would be too little for the slower stages."""
+        share = seconds_left * self.time_share
+        return share if share >= _FEWEST_TRIALS * trial_seconds else seconds_left
 
 
 _WIDTH = _count(factor=2, most=512)

@@ -109,6 +109,11 @@ def test_the_time_limit_ends_a_trial_that_would_not(stalled):
     assert (result.models, result.untuned) == ({}, ["recall"])
 
 
+@pytest.mark.parametrize(("trial_seconds", "given"), [(10, 600), (200, 600), (400, 1800)])
+def test_on_a_large_log_the_time_goes_to_one_stage_and_not_to_none(trial_seconds, given):
+    assert RECALL.time_given(1800, trial_seconds) == given
+
+
 def test_an_interrupt_keeps_the_best_so_far(stalled):
     def interrupted_at_last(job):
         if job.config.recall.embedding_rate == 0.05:
