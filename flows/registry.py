@@ -18,7 +18,16 @@ from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.flows import environment, mlflow_store
 from recfunnel.flows.gates.decisions import Decision, champions
 from recfunnel.flows.project import Project
-from recfunnel.serving.lineup import CHAMPION, NAME, Lineup, RegistryReader, Release
+from recfunnel.serving.lineup import (
+    CHAMPION,
+    FORMAT,
+    FORMAT_TAG,
+    NAME,
+    Lineup,
+    RegistryReader,
+    Release,
+    require_known_format,
+)
 
 _DECISION_TAG = "decision."
 
@@ -68,6 +77,7 @@ class Registry:
         self.project = project
         self.client = mlflow_store.connect(project)
         self.reader = RegistryReader(mlflow_store.tracking_uri(project), project.state / "downloads")
+        require_known_format(self.aliases_and_tags()[1])
 
     def versions(self) -> list[Version]:
         stored = self.client.search_model_versions(f"name = '{NAME}'")
@@ -118,7 +128,9 @@ class Registry:
     def add(self, model_id: str, run_id: str, fingerprint: str) -> Version:
         """A version that was trained with the project's config."""
         if not self._has_model():
-            self.client.create_registered_model(NAME, description="Recall, pre-rank and rank in one bundle.")
+            self.client.create_registered_model(
+                NAME, {FORMAT_TAG: str(FORMAT)}, "Recall, pre-rank and rank in one bundle."
+            )
         source, tags = f"models:/{model_id}", {"fingerprint": fingerprint, "recipe": recipe_of(self.project.config)}
         with mlflow_store.as_default(self.project):
             return Version.of(self.client.create_model_version(NAME, source, run_id, tags, model_id=model_id))

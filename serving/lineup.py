@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import UserError, require_format
 from recfunnel.components.experiment import Experiment
 
 NAME = "recfunnel"
@@ -18,6 +18,13 @@ CHALLENGER = "challenger"
 # Tags of the registered model, so that one call reads them together with the aliases.
 EXPERIMENT_TAG = "experiment"
 REFRESH_TAG = "refreshed.{version}"
+FORMAT_TAG = "format"
+
+FORMAT = 1
+"""Of all that we keep in the registry's tags and runs."""
+
+LOOK_TAG = "look"
+"""Of a challenger: the live gate's latest."""
 
 _IMPLIED_ENROLMENT = 0.2
 
@@ -50,6 +57,7 @@ class RegistryReader:
     def lineup(self) -> Lineup | None:
         """None while there is no champion. A challenger that a person sets by hand starts an experiment too."""
         model = self._client.get_registered_model(NAME)
+        require_known_format(model.tags)
         releases = {alias: _release(int(version), model.tags) for alias, version in model.aliases.items()}
         champion, challenger = releases.get(CHAMPION), releases.get(CHALLENGER)
         if champion is None:
@@ -89,6 +97,10 @@ class RegistryReader:
         from mlflow.artifacts import download_artifacts
 
         return Path(download_artifacts(uri, dst_path=into, tracking_uri=self._uri))
+
+
+def require_known_format(model_tags: dict[str, str]) -> None:
+    require_format("The registry", int(model_tags.get(FORMAT_TAG, 1)), FORMAT)
 
 
 def _release(version: int, tags: dict[str, str]) -> Release:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import BindParameter, ClauseElement, Connection, Table, bindparam, case, exc, inspect, select
 
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import UserError, require_format
 from recfunnel.components.log.engines import WAIT_SECONDS, backend_for
 from recfunnel.components.log.tables import FORMAT, head, metadata
 
@@ -38,9 +38,7 @@ class Database:
         with self.reading() as connection:
             if not inspect(connection).has_table(head.name):
                 self._create()
-            found = connection.scalar(select(head.c.format))
-        if found != FORMAT:
-            raise UserError(f"The event log has format {found}, and this recfunnel reads {FORMAT}. Upgrade recfunnel.")
+            require_format("The event log", connection.execute(select(head.c.format)).scalar_one(), FORMAT)
 
     def _create(self) -> None:
         with self._backend.creating() as connection:

@@ -19,11 +19,11 @@ from recfunnel.components.log.tables import responses
 from recfunnel.flows.gates.standing import Trial
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
+from recfunnel.serving.lineup import LOOK_TAG
 from recfunnel.validations.live import guardrails, rules
 from recfunnel.validations.live.statistics import Totals
 
 _RECENT_SECONDS = 15 * 60
-_LOOK_TAG = "look"
 _ARMS: tuple[Arm, Arm] = ("champion", "challenger")
 _IDLE = traffic.Health(0, 0, 0, 0, 0, 0)
 
@@ -59,7 +59,7 @@ def look(registry: Registry, trial: Trial, at: float | None, guardrails_only: bo
 
 
 def latest_look(registry: Registry, challenger: int, salt: str) -> LatestLook | None:
-    stored = registry.get(challenger).tags.get(_LOOK_TAG)
+    stored = registry.get(challenger).tags.get(LOOK_TAG)
     latest = LatestLook.model_validate_json(stored) if stored else None
     return latest if latest and latest.salt == salt else None
 
@@ -137,4 +137,4 @@ def _keep(registry: Registry, trial: Trial, latest: LatestLook) -> None:
     figures = {**latest.look.figures(), "champion": trial.champion}
     metrics = [Metric(f"live/{name}", value, int(latest.at * 1000), step) for name, value in figures.items()]
     registry.client.log_batch(challenger.run_id, metrics)
-    registry.tag(challenger, _LOOK_TAG, latest.model_dump_json())
+    registry.tag(challenger, LOOK_TAG, latest.model_dump_json())

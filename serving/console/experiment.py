@@ -9,12 +9,11 @@ from recfunnel.components.durations import DAY, MINUTE
 from recfunnel.components.experiment import Experiment
 from recfunnel.serving.complaints import complain
 from recfunnel.serving.desk import Busy
-from recfunnel.serving.lineup import NAME
+from recfunnel.serving.lineup import LOOK_TAG, NAME
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_LOOK_TAG = "look"
 _MINUTES_A_DAY = DAY // MINUTE
 
 
@@ -55,9 +54,9 @@ def _client(uri: str) -> "MlflowClient":
 
 def _read(client: "MlflowClient", running: Experiment | None) -> Course | None:
     looks = [
-        (json.loads(version.tags[_LOOK_TAG]), version)
+        (json.loads(version.tags[LOOK_TAG]), version)
         for version in client.search_model_versions(f"name = '{NAME}'")
-        if _LOOK_TAG in version.tags
+        if LOOK_TAG in version.tags
     ]
     looks = [(stored, version) for stored, version in looks if not running or stored["salt"] == running.salt]
     if not looks:
