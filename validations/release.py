@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from recfunnel.components.arrays import Floats, Ints
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.config.gates import GateSettings
 from recfunnel.components.funnel import Funnel
@@ -31,12 +32,12 @@ def check(funnel: Funnel, packaged: Packaged, settings: GateSettings) -> list[Fi
         return [Finding(name="finite", passed=False, says=f"there are NaN or infinite numbers in its {broken}")]
     user_ids = _sample(bundle)
     requests = [*(Request(user_id) for user_id in user_ids), Request(_STRANGER), Request()]
-    lists = funnel.recommend(requests, N)
+    lists, (recallable, _) = funnel.recommend(requests, N), by_age(bundle.snapshot, bundle.config.channels)
     return [
-        _promise("lists", list(_list_faults(bundle, requests, lists))),
+        _promise("lists", list(_list_faults(bundle, recallable, requests, lists))),
         _promise("rank", list(_rank_faults(funnel, requests, lists))),
         _agreement(funnel.recommend(requests[: len(user_ids)], N), packaged(user_ids)),
-        _index(funnel, requests, settings.min_index_kept),
+        _index(funnel, recallable, requests, settings.min_index_kept),
         _latency(funnel, requests, settings.latency_ms),
     ]
 
@@ -46,7 +47,12 @@ def _not_finite(bundle: Bundle) -> str:
     models = {"recall model": retriever.model, "student": bundle.student, "ranker": bundle.ranker}
     arrays = {name: [weights.numpy() for weights in model.state_dict().values()] for name, model in models.items()}
     arrays["item vectors"] = [retriever.vectors, bundle.student_vectors]
-    return " and ".join(name for name, parts in arrays.items() if not all(np.isfinite(part).all() for part in parts))
+    return " and ".join(name for name, parts in arrays.items() if not all(map(_is_finite, parts)))
+
+
+def _is_finite(values: Floats) -> bool:
+    """By its extremes, which any NaN spoils, so that a table of gigabytes needs no copy."""
+    return bool(np.isfinite([values.min(initial=0), values.max(initial=0)]).all())
 
 
 def _sample(bundle: Bundle) -> list[str]:
@@ -57,16 +63,17 @@ def _sample(bundle: Bundle) -> list[str]:
     return bundle.snapshot.users.vocabulary.ids(by_length[places])
 
 
-def _list_faults(bundle: Bundle, requests: Sequence[Request], lists: Sequence[Ranking]) -> Iterator[str]:
+def _list_faults(
+    bundle: Bundle, recallable: Ints, requests: Sequence[Request], lists: Sequence[Ranking]
+) -> Iterator[str]:
     snapshot, exclude = bundle.snapshot, bundle.config.serving.exclude
-    listed = np.flatnonzero(snapshot.items.listed).astype(np.int32)
-    recallable, _ = by_age(snapshot, bundle.config.channels)
+    every_item = np.arange(len(snapshot.items), dtype=np.int32)
     users = snapshot.users.vocabulary.numbers(request.user_id for request in requests)
-    for barred, ranking in zip(snapshot.histories[users].excluded_of_shared(listed, exclude), lists, strict=True):
-        items, eligible = snapshot.items.vocabulary.numbers(ranking.item_ids), listed[~barred]
-        if not len(items) == len(set(ranking.item_ids)) >= min(N, np.isin(eligible, recallable).sum()):
+    for barred, ranking in zip(snapshot.histories[users].excluded_of_shared(every_item, exclude), lists, strict=True):
+        items, is_eligible = snapshot.items.vocabulary.numbers(ranking.item_ids), snapshot.items.listed & ~barred
+        if not len(items) == len(set(ranking.item_ids)) >= min(N, is_eligible[recallable].sum()):
             yield "a list is short or repeats an item"
-        if not np.isin(items, eligible).all():
+        if not is_eligible[items].all():
             yield "a list has an excluded or unlisted item"
         if not np.isfinite(ranking.scores).all():
             yield "a list has a score that is not finite"
@@ -98,10 +105,10 @@ def _are_close(ours: Sequence[float], theirs: Sequence[float]) -> bool:
     return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-3, atol=1e-3)
 
 
-def _index(funnel: Funnel, requests: Sequence[Request], least: float) -> Finding:
+def _index(funnel: Funnel, recallable: Ints, requests: Sequence[Request], least: float) -> Finding:
     bundle = funnel.bundle
     retriever, wide = bundle.recaller.retriever, bundle.config.serving.recall_candidates
-    index = Index.exact(retriever.vectors, by_age(bundle.snapshot, bundle.config.channels)[0])
+    index = Index.exact(retriever.vectors, recallable)
     exact = Funnel(replace(bundle, recaller=replace(bundle.recaller, retriever=replace(retriever, index=index))))
     pairs = zip(exact.recall(requests, min(_INDEX_TOP, wide)), funnel.recall(requests, wide), strict=True)
     kept = float(np.mean(np.concatenate([np.isin(top.item_ids, found.item_ids) for top, found in pairs])))

@@ -1,12 +1,11 @@
 """The events in a bundle's histories, asked again as requests."""
 
-import difflib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from recfunnel.components.arrays import Bools, Ints
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import UserError, nearest
 from recfunnel.components.features.fields import MISSING
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.live.cells import typed_row
@@ -23,15 +22,15 @@ class PastEvents:
         live.catch_up()
         self._live, self.snapshot = live, live.snapshot
         history = self.snapshot.histories
-        self.users = np.arange(len(history)).repeat(history.ends - history.starts)
-        is_first = np.append(True, (np.diff(self.users) != 0) | (np.diff(history.times) != 0))
-        self._known = np.maximum.accumulate(np.arange(len(is_first)) * is_first)
+        self.users = np.arange(len(history), dtype=np.int32).repeat(history.ends - history.starts)
 
     def latest(self, wanted: Bools, count: int) -> Ints:
         """The last `count` of those `wanted`, less those of users who have since been forgotten."""
+        times, vocabulary = self.snapshot.histories.times, self.snapshot.users.vocabulary
+        if np.count_nonzero(wanted) > count:  # So that only these few are sorted.
+            wanted = wanted & (times >= np.partition(times[wanted], -count)[-count])
         events = np.flatnonzero(wanted)
-        events = events[np.argsort(-self.snapshot.histories.times[events], kind="stable")[:count]]
-        vocabulary = self.snapshot.users.vocabulary
+        events = events[np.argsort(-times[events], kind="stable")[:count]]
         news = self._live.news(vocabulary.ids(np.unique(self.users[events])), "none")
         forgotten = vocabulary.numbers(user_id for user_id, each in news.items() if each.forgotten)
         return events[~np.isin(self.users[events], forgotten)]
@@ -39,9 +38,11 @@ class PastEvents:
     def query(self, events: Ints) -> Query:
         """Each knows what its user had done before that moment. A history keeps no context, so they have none."""
         snapshot, users = self.snapshot, self.users[events]
-        before = snapshot.histories.view(snapshot.histories.starts[users], self._known[events])
+        times, starts = snapshot.histories.times, snapshot.histories.starts[users]
+        counts = [times[start:event].searchsorted(times[event]) for start, event in zip(starts, events, strict=True)]
+        before = snapshot.histories.view(starts, starts + counts)
         context = snapshot.encode_context([Request()] * len(events))
-        return snapshot.query(snapshot.users.features[users], snapshot.histories.times[events], context, before)
+        return snapshot.query(snapshot.users.features[users], times[events], context, before)
 
     def segment(self, where: Segment) -> tuple[Bools, Bools]:
         """Which user numbers and which item numbers have one of the values in each column."""
@@ -51,10 +52,8 @@ class PastEvents:
         for given, values in where.items():
             name = next((name for name in (given, f"user.{given}", f"item.{given}") if name in known), None)
             if name is None:
-                [nearest] = difflib.get_close_matches(given, known, n=1, cutoff=0)
-                raise UserError(
-                    f"'{given}' is no feature of the users or column of the items; did you mean '{nearest}'?"
-                )
+                hint = f"did you mean '{nearest(given, known)}'?"
+                raise UserError(f"'{given}' is no feature of the users or column of the items; {hint}")
             if name in user_fields:
                 users &= np.isin(self.snapshot.users.features.numbers, self._features(name, values)).any(axis=1)
             elif selection := self._live.catalog.select({name.removeprefix("item."): values}):

@@ -39,22 +39,27 @@ def _shuffles(query: Query, items: Ints, rng: Generator) -> Iterator[tuple[str, 
     """A request's fields change hands among the requests, and an item's among the candidates."""
     snapshot, schema = query.snapshot, query.snapshot.schema
     donors, candidates = rng.permutation(len(query)), np.unique(items[items > 0])
-    item_donors = np.arange(len(snapshot.items))
-    item_donors[candidates] = rng.permutation(candidates)
+    item_donors = rng.permutation(candidates)
+    trends = snapshot.trends.copy()
+    trends[:, candidates] = trends[:, item_donors]
 
     yield "history.items", replace(query, history=query.history[donors])
-    yield "trends", replace(query, snapshot=replace(snapshot, trends=snapshot.trends[:, item_donors]))
+    yield "trends", replace(query, snapshot=replace(snapshot, trends=trends))
     for place, name in enumerate(["user", *schema.requests.fields]):
-        yield name, replace(query, fields=_swapped(query.fields, donors, schema.requests.slot_fields == place))
+        fields = _swapped(query.fields, np.arange(len(query)), donors, schema.requests.slot_fields == place)
+        yield name, replace(query, fields=fields)
     for place, name in enumerate(["item", *schema.items.fields]):
-        features = _swapped(query.catalog, item_donors, schema.items.slot_fields == place)
+        features = _swapped(query.catalog, candidates, item_donors, schema.items.slot_fields == place)
         catalog = snapshot.items.with_arrays(features, snapshot.items.listed)
         yield name, replace(query, snapshot=replace(snapshot, items=catalog))
 
 
-def _swapped(bags: Bags, donors: Ints, slots: Bools) -> Bags:
-    given = bags[donors]
-    return Bags(np.where(slots, given.numbers, bags.numbers), np.where(slots, given.weights, bags.weights))
+def _swapped(bags: Bags, rows: Ints, donors: Ints, slots: Bools) -> Bags:
+    """A copy, in which `rows` have the `slots` of their `donors`."""
+    numbers, weights = bags.numbers.copy(), bags.weights.copy()
+    for values in (numbers, weights):
+        values[np.ix_(rows, slots)] = values[np.ix_(donors, slots)]
+    return Bags(numbers, weights)
 
 
 @torch.inference_mode()

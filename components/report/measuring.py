@@ -4,6 +4,7 @@ import numpy as np
 
 from recfunnel.components.arrays import Bools, Floats, Ints, stacked
 from recfunnel.components.bundle import Bundle
+from recfunnel.components.evaluated import load_evaluated
 from recfunnel.components.evaluation.holdout import HeldOutLists, HeldOutSlates, Wanted
 from recfunnel.components.evaluation.metrics import ndcg_by_user
 from recfunnel.components.evaluation.report import baselines
@@ -23,7 +24,7 @@ _CLICKS_PER_BIN = 25
 def measure(job: Job) -> Figures:
     """Of the models that the job evaluated, which have not seen the held-out slice."""
     corpus = job.corpus()
-    bundle = Bundle.assemble(job.config, corpus.past.snapshot, *job.models("mining", corpus.schema))
+    bundle = load_evaluated(job, corpus)
     passage = Passage(bundle, HeldOutLists(corpus, bundle.config.serving.exclude))
     is_head, tried = head_items(bundle), counts.try_smaller(passage)
     return Figures(
@@ -55,7 +56,7 @@ def _segments(passage: Passage, is_head: Bools) -> dict[str, Segment]:
     rivals = {
         name: stacked([system(batch.query) for batch in passage.batches]) for name, system in baselines(bundle).items()
     }
-    is_known = np.isin(users, bundle.snapshot.histories.clickers())
+    is_known = bundle.snapshot.histories[users].recent_clicks.counts > 0
     parts = {
         "all": np.ones(len(users), np.bool_),
         "known": is_known,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from recfunnel.components.bundle import Bundle
+from recfunnel.components.evaluated import assemble_evaluated
 from recfunnel.components.evaluation import report, validation
 from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.components.job import Job
@@ -23,7 +24,7 @@ _STUDENT_PASSES = 2
 
 def evaluate(job: Job) -> Evaluation:
     corpus = job.corpus()
-    bundle = Bundle.assemble(job.config, corpus.past.snapshot, *job.models("mining", corpus.schema))
+    bundle = assemble_evaluated(job, corpus)
     chosen = job.choices("recall") | job.choices("teacher") | job.choices("mining")
     choices = job.choices("features") or chosen | {CHOSEN_AT: math.ceil(corpus.whole.snapshot.end)}
     evaluation = report.evaluate(bundle, corpus).model_copy(update={"choices": choices})

@@ -96,10 +96,11 @@ def _on_newer_events(registry: Registry, version: Version, champion: Version, jo
         return _CHANGE.validate_json(stored) if stored else None
 
     from recfunnel.components.bundle import Bundle
+    from recfunnel.components.evaluated import load_evaluated
     from recfunnel.components.evaluation.duel import duel
 
     corpus, rival = job.corpus(), Bundle.load(registry.original_folder(champion))
-    checkpoint = Bundle.assemble(job.config, corpus.past.snapshot, *job.models("mining", corpus.schema))
+    checkpoint = load_evaluated(job, corpus)
     served = live.served_users(registry.project, since=min(rival.snapshot.end, corpus.past.snapshot.end))
     scores = duel(checkpoint, rival, corpus, Dataset.load(job.dataset_folder), served)
     change = offline.Change.between(scores.champion, scores.candidate, scores.metric) if scores else None

@@ -58,6 +58,15 @@ def test_the_score_is_the_mean_of_recalls_own(funnel):
     assert not (query.history.recent_clicks.times >= query.now[:, None]).any()
 
 
+@pytest.mark.parametrize("count", [1, 13, 500, 10**9])
+def test_the_latest_events_are_those_that_a_full_sort_gives(funnel, count):
+    events = PastEvents(funnel.live)
+    history = events.snapshot.histories
+    skips = np.flatnonzero(~history.clicked)
+    in_order = skips[np.argsort(-history.times[skips], kind="stable")]
+    assert events.latest(~history.clicked, count).tolist() == in_order[:count].tolist()
+
+
 def test_errors_lie_on_either_side_of_the_top(funnel):
     hits, positives, negatives = (
         explain_cohort(funnel, kind) for kind in ("clicks", "false-positives", "false-negatives")
