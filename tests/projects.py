@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.servers"]
+
 OUTSIDE_SETTINGS = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "BENTOML_HOME", "RECFUNNEL_API_KEY", "RECFUNNEL_LOG_URL")
 QUICK_TRAINING = """
 [recall]

@@ -1,13 +1,6 @@
 import pytest
 
 from recfunnel.components.log.store import EventLog
-from tests.components.log.postgres import Postgres
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with Postgres.running() as server:
-        yield server
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])

@@ -16,9 +16,9 @@ from recfunnel.components.errors import UserError
 from recfunnel.components.log import engines
 from recfunnel.components.log.records import ItemNews
 from recfunnel.components.log.store import EventLog, LogUnavailable
-from tests.components.log.postgres import PASSWORD
 from tests.components.log.records import click, response
 from tests.projects import free_port
+from tests.servers import PASSWORD
 
 WRITER = """
 import itertools, sys
