@@ -21,7 +21,7 @@ class Client:
     """On a bare socket, since an HTTP library would add as much time as an empty endpoint takes."""
 
     def __init__(self, port: int, process: psutil.Process) -> None:
-        self._port, self._process = port, process
+        self.url, self._port, self._process = f"http://127.0.0.1:{port}", port, process
         self._parser, self._is_answered = httptools.HttpResponseParser(self), False
 
     def on_message_complete(self) -> None:
@@ -31,7 +31,8 @@ class Client:
         times = []
         with socket.create_connection(("127.0.0.1", self._port)) as connection:
             for body in map(json.dumps, bodies):
-                head = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json"
+                method, body = ("GET", "") if body == "null" else ("POST", body)
+                head = f"{method} {route} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json"
                 message = f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
                 self._is_answered, began = False, time.perf_counter()
                 connection.sendall(message)

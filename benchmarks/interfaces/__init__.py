@@ -1,0 +1,1 @@
+"""Every command, route and Python call, timed beside a floor."""

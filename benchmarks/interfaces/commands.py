@@ -1,0 +1,90 @@
+"""Each command in a new process, from its start to its exit, or to its first answer if it is a server."""
+
+import shlex
+import subprocess
+import time
+from collections.abc import Callable
+
+from benchmarks.interfaces import floors, startup
+from benchmarks.interfaces.cases import Case, Floor, timed
+from benchmarks.interfaces.floors import hash_bundle, imports, read_files
+from benchmarks.interfaces.site import RECFUNNEL, Site, run
+
+_REGISTRY = imports("Polars", "MLflow")
+_MODEL = imports("Polars", "MLflow", "torch") + hash_bundle
+_REFRESH = imports("Polars", "MLflow", "torch", "GX") + read_files + hash_bundle
+_SERVICE = imports("Polars", "MLflow", "torch", "BentoML") + hash_bundle
+_FLOW = imports("Polars", "MLflow", "torch", "GX", "Prefect")
+_EVERYTHING = imports("Polars", "MLflow", "torch", "GX", "Prefect", "BentoML")
+_TUNING_SECONDS = 6
+
+
+def command(line: str, before: Callable[[Site], object] = lambda _: None) -> Callable[[Site], float]:
+    def seconds(site: Site) -> float:
+        before(site)
+        given = line.format(user=shlex.quote(*site.users(1)), item=shlex.quote(*site.items(1)))
+        return timed(run, site.folder, *shlex.split(given))
+
+    return seconds
+
+
+def init(site: Site) -> float:
+    files = floors.files_of(site.folder)
+    arguments = [str(files.pop("events")), *(f"--{name}={path}" for name, path in files.items())]
+    return timed(run, site.folder, "init", *arguments, "--config", "drafted.toml")
+
+
+def first_recommend(site: Site) -> float:
+    arguments = "recommend", "--users", "asked-users.csv", "--out", "out.csv"
+    return timed(run, site.folder, *arguments, NUMBA_CACHE_DIR=str(site.folder / "no-kernels"))
+
+
+def serve(site: Site) -> float:
+    with site.servers:
+        seconds = timed(lambda: site.service)
+    del site.service
+    return seconds
+
+
+def up(site: Site) -> float:
+    arguments = [*RECFUNNEL, "up", "--port", "0", "--prefect-port", "0", "--mlflow-port", "0"]
+    began = time.perf_counter()
+    with subprocess.Popen(arguments, cwd=site.folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        addresses, seconds = process.stdout.readline(), time.perf_counter() - began
+        process.terminate()
+        process.communicate()
+    assert b"Service" in addresses
+    return seconds
+
+
+def simulate(site: Site) -> float | None:
+    return command(f"simulate --days 1 --visits {floors.VISITS}")(site) if site.is_a_shop else None
+
+
+_demo_learning = Floor("its learning", lambda site: startup.seconds_by_task(site.folder / "demo")[startup.LEARNING])
+
+# Those that change the project come last.
+CASES = [
+    Case("--help", command("--help"), imports("Typer"), sized=False),
+    Case("init", init, imports("Polars") + read_files),
+    Case("validate", command("validate"), imports("Polars", "GX") + read_files),
+    Case("status", command("status"), _REGISTRY),
+    Case("report", command("report"), _REGISTRY),
+    Case("recommend", command("recommend --users asked-users.csv --out out.csv"), _MODEL + floors.funnel.batch),
+    Case("recommend, first after an install", first_recommend, _MODEL + floors.funnel.batch, sized=False),
+    Case("rank", command("rank --slates asked-slates.csv --out out.csv"), _MODEL + floors.rank.batch),
+    Case("similar", command("similar --items asked-items.csv --out out.csv"), _MODEL + floors.search.batch),
+    Case("audience", command("audience --items asked-items.csv --out out.csv"), _MODEL + floors.search_users.batch),
+    Case("explain", command("explain --user {user} --item {item}"), _MODEL),
+    Case("explain --cohort", command("explain --cohort clicks"), _MODEL),
+    Case("train, with nothing new", command("train"), _FLOW + read_files),
+    Case("serve", serve, _SERVICE),
+    Case("up", up, _EVERYTHING + hash_bundle),
+    Case("refresh, after a click", command("refresh", Site.add_click), _REFRESH),
+    Case("simulate", simulate, _SERVICE + floors.VISITS * floors.visit),
+    Case("gate", command("gate", Site.add_challenger), _REGISTRY),
+    Case("promote", lambda site: command(f"promote {site.add_challenger()}")(site), _REFRESH),
+    Case("rollback", command("rollback", Site.promote_challenger), _REFRESH),
+    Case("tune", command(f"tune --minutes {_TUNING_SECONDS / 60}"), _REFRESH + floors.allowed(_TUNING_SECONDS)),
+    Case("demo", command("demo"), _EVERYTHING + _demo_learning, sized=False),
+]
