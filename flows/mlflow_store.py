@@ -68,10 +68,12 @@ def _database(project: Project) -> Path:
 
 
 def _create(database: Path) -> None:
-    """Whole or not at all: creating it takes seconds, and MLflow cannot open a half-made one."""
+    """In memory, as each of hundreds of migrations would wait for the disk. It then appears whole or not at all."""
     with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
-        draft = Path(scratch, database.name)
-        MlflowClient(f"sqlite:///{draft}").search_experiments()
+        draft, memory = Path(scratch, database.name), f"file:{Path(scratch).name}?mode=memory&cache=shared"
+        with closing(sqlite3.connect(memory, uri=True)) as made, closing(sqlite3.connect(draft)) as kept:
+            MlflowClient(f"sqlite:///{memory}&uri=true").search_experiments()
+            made.backup(kept)
         draft.rename(database)
 
 

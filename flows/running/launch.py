@@ -21,12 +21,15 @@ _started: dict[Path, prefect_server.PrefectServer] = {}
 
 
 def train(project: Project, *, accept_data: bool, full: bool) -> "Outcome":
-    """The imports, which take as long as the server's start, wait until the server is starting."""
+    """The libraries are imported and the registry is made while the server starts, which takes about as long."""
     with project.lock("training"), prefect_api(project) as wait_for_url:
         logger.info("Starting the flow")
-        import recfunnel.flows.train  # noqa: F401
+        import recfunnel.flows.train
+        import recfunnel.validations.data.suites  # noqa: F401
+        from recfunnel.flows import mlflow_store
         from recfunnel.flows.running import deployments
 
+        mlflow_store.connect(project)
         with connected_to(wait_for_url()):
             outcome = deployments.train(project.config_path, accept_data, full)
     assert outcome, "only scheduled runs are skipped"
