@@ -1,17 +1,21 @@
 PYTHON ?= python3
+TEST_WORKERS ?= 0
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PROGRAMS := .venv/programs
+# A file's tests share servers and projects, so they stay on one worker. Spinning threads would starve the other.
+PYTEST = OMP_NUM_THREADS=1 PATH="$(CURDIR)/$(PROGRAMS)/bin:$$PATH" $(BIN)/pytest -n $(TEST_WORKERS) --dist loadfile
 
-.PHONY: run test test-slow lint install
+.PHONY: run test test-slow lint install programs
 
 run: install
 	$(BIN)/recfunnel demo demo
 
 test: install
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check
@@ -23,5 +27,12 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
 	touch $@
+
+# For the slow tests of infra/, which are skipped without them.
+programs: $(PROGRAMS)/bin/weed
+
+$(PROGRAMS)/bin/weed:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(PROGRAMS)" --channel conda-forge \
+		docker-compose kustomize prometheus seaweedfs=4.18
