@@ -14,6 +14,7 @@ from torch import nn
 from recfunnel.components.config import Config
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.schema import Schema
+from recfunnel.components.learning import ranks
 from recfunnel.components.learning.weights import load_weights, save_weights
 from recfunnel.components.prerank.methods import new_student
 from recfunnel.components.prerank.student import Student
@@ -54,7 +55,9 @@ class Job:
         return Samples.load(self.folder / "samples", corpus.past)
 
     def save(self, step: str, choices: Mapping[str, int] | None = None, **models: nn.Module) -> None:
-        """Keep a step's models, and the `choices` that it made on validation."""
+        """Keep a step's models, and the `choices` that it made on validation. Of several ranks, the first does."""
+        if ranks.own():
+            return
         folder = self.folder / step
         folder.mkdir(exist_ok=True)
         (folder / "choices.json").write_text(json.dumps(choices or {}))

@@ -1,9 +1,11 @@
 """Training: from the user's files and the event log to a version that the gates have judged.
 
 Each `step` is a Prefect task. So is each `once`, which a training that was killed does not repeat.
+`learn` is a `once` that runs under torchrun if the config asks for ranks.
 """
 
 from recfunnel.components import steps
+from recfunnel.components.learning import device
 from recfunnel.flows import pruning, release, tracking
 from recfunnel.flows.gates import baseline, gate, promotion
 from recfunnel.flows.outcome import Outcome
@@ -15,10 +17,11 @@ from recfunnel.flows.validation import check_drift, validate
 
 
 def train(registry: Registry, *, accept_data: bool, full: bool) -> Outcome:
+    device.require(registry.project.config.compute.device)
     export, report = step(validate, registry.project)
     profile = step(check_drift, registry, export, accept=accept_data)
     training = step(read_log, registry, export, full=full)
-    job, once = training.job, training.once
+    job, once, learn = training.job, training.once, training.learn
 
     with training.until_done():
         if training.run_id:
@@ -26,12 +29,12 @@ def train(registry: Registry, *, accept_data: bool, full: bool) -> Outcome:
                 baseline.keep_baseline(registry, training.run_id, profile)
                 once(steps.build_features, job)
                 once(steps.draw_samples, job)
-                once(steps.train_recall, job)
-                once(steps.train_teacher, job)
-                once(steps.distil_student, job)
-                once(steps.mine_negatives, job)
+                learn(steps.train_recall, job)
+                learn(steps.train_teacher, job)
+                learn(steps.distil_student, job)
+                learn(steps.mine_negatives, job)
                 once(steps.evaluate, job)
-                once(steps.refit, job)
+                learn(steps.refit, job)
                 once(steps.write_bundle, job)
                 once(tracking.register, registry, job, training.fingerprint)
                 once(gate.check_release, registry, training.version)

@@ -19,6 +19,7 @@ from recfunnel.components.warm.start import NEW_REQUESTS
 from recfunnel.flows import release, tracking
 from recfunnel.flows.dataset import with_log
 from recfunnel.flows.project import replace_text
+from recfunnel.flows.ranks.leading import Step, on_ranks
 from recfunnel.flows.registry import Registry, Version
 from recfunnel.flows.tasks import P, name_of, step
 from recfunnel.serving.lineup import CHAMPION
@@ -69,6 +70,9 @@ class Training:
         step(function, *args, **kwargs)
         self.progress.finished.append(name)
         self.save()
+
+    def learn(self, function: Step, job: Job) -> None:
+        self.once(on_ranks(function, self.registry.project.output("ranks")), job)
 
     def save(self) -> None:
         replace_text(self.job.folder / _PROGRESS, self.progress.model_dump_json())

@@ -11,6 +11,7 @@ from recfunnel.components.arrays import Ints
 from recfunnel.components.config.compute import Device
 from recfunnel.components.config.models import Learning
 from recfunnel.components.errors import UserError
+from recfunnel.components.learning import ranks
 from recfunnel.components.learning.device import on
 from recfunnel.components.learning.embedding import Embedding
 from recfunnel.components.learning.weights import checkpoint
@@ -32,31 +33,34 @@ class Course(Protocol):
 
 
 class Trainer:
-    """Adagrad for the embedding tables and AdamW for all else."""
+    """Adagrad for the embedding tables and AdamW for all else. With several ranks, each step is of them all."""
 
     def __init__(self, model: nn.Module, settings: Learning, device: Device = "cpu") -> None:
         self.model, self._settings, self._device = model, settings, device
         self._tables = [module for module in model.modules() if isinstance(module, Embedding)]
         sparse = {table.weight for table in self._tables}
-        dense = [parameter for parameter in model.parameters() if parameter not in sparse]
+        dense = self._dense = [parameter for parameter in model.parameters() if parameter not in sparse]
         groups = [
             {"params": [parameter for parameter in dense if parameter.dim() > 1], "weight_decay": 0.05},
             {"params": [parameter for parameter in dense if parameter.dim() <= 1], "weight_decay": 0.0},
         ]
-        self._dense = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
         self._steps = 0
+        ranks.align(model)
 
     def epoch(self, course: Course, first_pace: float = 1.0, last_pace: float = 1.0) -> float:
         """One pass, with the learning rates scaled by a pace that moves in a line. Returns the mean loss."""
-        batches, losses = course.batches(), []
+        batches, losses = ranks.agreed(course.batches), []
         with on(self._device, self.model.train()):
             for done, batch in enumerate(batches):
-                loss = course.loss(batch)
-                torch.autograd.backward(loss)
-                losses.append(loss.item())
+                if len(part := ranks.part_of(batch)):
+                    loss = course.loss(part)
+                    torch.autograd.backward(loss)
+                    losses.append(loss.detach())  # Read at the end, so that no step waits for a GPU.
+                ranks.sum_gradients(self._dense, self._tables)
                 self._step(first_pace + (last_pace - first_pace) * done / len(batches))
         self.model.eval()
-        total = sum(losses)
+        total = ranks.total(sum(map(float, losses)))
         if not math.isfinite(total):
             raise UserError("Training diverged. Lower `learning_rate` or `embedding_rate` in the config.")
         return total / max(len(batches), 1)
@@ -76,10 +80,10 @@ class Trainer:
     def _step(self, pace: float) -> None:
         settings = self._settings
         self._steps += 1
-        for group in self._dense.param_groups:
+        for group in self._optimizer.param_groups:
             group["lr"] = settings.learning_rate * pace * min(self._steps / _WARM_UP_STEPS, 1)
-        self._dense.step()
-        self._dense.zero_grad()
+        self._optimizer.step()
+        self._optimizer.zero_grad()
         for table in self._tables:
             table.step(settings.embedding_rate * pace, settings.damping, settings.embedding_decay)
 
@@ -98,7 +102,7 @@ def fit(
     def judge(step: int, epochs: int, loss: float) -> float:
         nonlocal top, best_epochs
         with torch.inference_mode():
-            score = validate()
+            score = ranks.agreed(validate)
         progress(step, {"loss": loss, "validation": score})
         if score > top - noise * abs(score) * (best_epochs >= _SLOW_LEARNER):
             top, best_epochs = max(top, score), epochs

@@ -10,6 +10,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.features.crosses import REPEAT_DEPTH, SHOWN
 from recfunnel.components.features.history import RECENT_CLICKS
 from recfunnel.components.features.snapshot import Query
+from recfunnel.components.learning import ranks
 from recfunnel.components.learning.device import placed
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import MASKED, sampled_softmax
@@ -57,7 +58,7 @@ class TeacherCourse:
         positives, weights = samples.positives.draw(chosen, rng)
         pool = samples.popularity.draw(self._config.sampling.negatives, rng)
         scores = contrast(users, model.items, query, positives, pool, self._config.serving.exclude)
-        rows = rng.permutation(len(query))[:_HEAD_REQUESTS]
+        rows = rng.permutation(len(query))[: _HEAD_REQUESTS // ranks.count() or 1]
         asking, pooled = users[placed(rows)], scores.negatives.detach()[placed(rows)]
         whole_loss = self._whole_loss(asking, query[rows], positives[rows], weights[rows], pool, pooled)
         weights[rows] *= _DOT_WEIGHT

@@ -5,6 +5,7 @@ from pathlib import Path
 from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.job import Job, Reporter
+from recfunnel.components.learning import device
 from recfunnel.components.steps.finish import evaluate, refit, write_bundle
 from recfunnel.components.steps.mining import mine_negatives
 from recfunnel.components.steps.models import train_recall, train_teacher
@@ -27,7 +28,8 @@ IN_ORDER = (
 def run_all(
     dataset: Dataset, config: Config, folder: Path, report: Reporter = lambda *_: None, start: Path | None = None
 ) -> Path:
-    """Train without the flow, and return the bundle's folder."""
+    """Train in this process, without the flow, and return the bundle's folder."""
+    device.require(config.compute.device)
     job = Job(folder, config, report, start)
     dataset.save(job.dataset_folder)
     for step in IN_ORDER[:-1]:

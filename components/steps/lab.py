@@ -15,6 +15,7 @@ from recfunnel.components.evaluation.holdout import HeldOutLists, HeldOutSlates
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.job import Job
+from recfunnel.components.learning import ranks
 from recfunnel.components.learning.loop import Course, Trainer, fit
 from recfunnel.components.rank.clicks import ClickCourse, ClickModel
 from recfunnel.components.rank.ranker import Ranker
@@ -46,8 +47,8 @@ class Lab:
 
     @classmethod
     def open(cls, job: Job, step: str) -> Self:
-        corpus = job.corpus()
-        return cls(job, job.config, corpus, job.samples(corpus), job.seeded(step))
+        corpus, rng = job.corpus(), job.seeded(f"{step} on rank {ranks.own()}" if ranks.own() else step)
+        return cls(job, job.config, corpus, job.samples(corpus), rng)
 
     @property
     def schema(self) -> Schema:
@@ -113,7 +114,7 @@ class Lab:
 
     def label(self, recaller: Recaller, ranker: Ranker) -> LabelledLists:
         requests = likely_requests(self.samples.timeline, self.list_count, self.rng)
-        return LabelledLists.mine(requests, recaller, ranker, self.rng)
+        return ranks.agreed(lambda: LabelledLists.mine(requests, recaller, ranker, self.rng))
 
     def _settings(self, stage: str) -> Learning:
         settings: Learning = getattr(self.config, stage)

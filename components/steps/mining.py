@@ -1,7 +1,10 @@
 """Rounds of hard negatives for the recall model."""
 
+from functools import partial
+
 from recfunnel.components.evaluation import validation
 from recfunnel.components.job import Job
+from recfunnel.components.learning import ranks
 from recfunnel.components.learning.weights import checkpoint
 from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.recall.fm import FactorizationMachine
@@ -26,13 +29,14 @@ def mine_negatives(job: Job) -> None:
     # With no deep teacher, the labels would be the recall model's own scores.
     rounds = lab.config.mining.rounds if ranker.teacher or lab.config.mining.method == "ranks" else 0
 
-    best, kept = validation.recall_quality(recall, lab.held_lists, lab.config), 0
+    validate = partial(validation.recall_quality, recall, lab.held_lists, lab.config)
+    best, kept = ranks.agreed(validate), 0
     job.report("mining", 0, {"validation": best})
     while kept < rounds:
         with checkpoint(recall) as before:
             before.keep()
             loss = train_round(lab, recall, recaller, lists, ROUND_EPOCHS)
-            quality = validation.recall_quality(recall, lab.held_lists, lab.config)
+            quality = ranks.agreed(validate)
             job.report("mining", kept + 1, {"loss": loss, "validation": quality, "kept": float(quality > best)})
             if quality <= best:
                 before.restore()

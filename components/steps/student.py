@@ -6,6 +6,7 @@ from torch import nn
 
 from recfunnel.components.evaluation import validation
 from recfunnel.components.job import Job
+from recfunnel.components.learning import ranks
 from recfunnel.components.learning.loop import Course
 from recfunnel.components.prerank.cold import Cold
 from recfunnel.components.prerank.distillation import CandidateCourse, ImpressionCourse, JointCourse
@@ -39,7 +40,8 @@ def distil_student(job: Job) -> None:
         quality = partial(validation.StudentCheck(recaller, ranker, lab.held_lists).quality, student)
         lab.fit("student", student, student_course(lab, student, recaller, ranker, lists), quality)
     job.save("student", student=student, ranker=ranker)
-    lists.save(job.folder / "student" / "lists")
+    if not ranks.own():
+        lists.save(job.folder / "student" / "lists")
 
 
 def student_course(lab: Lab, student: Student, recaller: Recaller, ranker: Ranker, lists: LabelledLists) -> Course:

@@ -15,6 +15,7 @@ from recfunnel.components import steps
 from recfunnel.components.durations import MINUTE
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
+from recfunnel.components.learning import device
 from recfunnel.flows import tracking
 from recfunnel.flows.dataset import with_log
 from recfunnel.flows.project import Project
@@ -32,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 def tune(project: Project, deadline: float, trials: int | None, stages: Sequence[Stage] = STAGES) -> Tuning:
     """`deadline` is on the clock of `time.monotonic`."""
+    device.require(project.config.compute.device)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with project.lock("training"):
         project = Project.open(project.config_path)  # Another tuning may have held the lock.

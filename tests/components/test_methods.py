@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+import torch
 
 from recfunnel.components import columns, steps
 from recfunnel.components.errors import UserError
@@ -48,6 +49,7 @@ METHODS = {
     "D3 BPR": {"distillation": {"method": "pairs"}},
     "D3 hinge": {"distillation": {"method": "pairs", "pair_loss": "hinge"}},
 }
+NEEDS_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 SHOP = Shop(users=250, items=80)
 QUICK = SHOP.config().updated(
     events={"dwell": "dwell", "score": "score"},
@@ -82,9 +84,10 @@ def data():
     return replace(dataset, events=events.with_columns(pl.Series(*column) for column in outcomes.items()))
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_A_GPU)])
 @pytest.mark.parametrize("method", METHODS)
-def test_the_contract(data, tmp_path, method):
-    funnel = Funnel.load(run_all(data, QUICK.updated(**METHODS[method]), tmp_path))
+def test_the_contract(data, tmp_path, method, device):
+    funnel = Funnel.load(run_all(data, QUICK.updated(**METHODS[method], compute={"device": device}), tmp_path))
     users, items = (
         data.events[columns.USER].unique(maintain_order=True).to_list(),
         data.items[columns.ITEM].to_list(),

@@ -2,7 +2,7 @@
 
 from typer import Typer
 
-from recfunnel.cli.commands import answers, data, demo, insight, releases, report, running, training
+from recfunnel.cli.commands import answers, data, demo, insight, ranks, releases, report, running, training
 
 app = Typer(
     help="Turn a click log into a served three-stage recommender.",
@@ -10,5 +10,5 @@ app = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (demo, data, training, answers, running, releases, insight, report):
+for group in (demo, data, training, answers, running, ranks, releases, insight, report):
     app.add_typer(group.app)
