@@ -41,6 +41,7 @@ def test_two_ranks_on_two_machines_reach_the_quality_of_one_process(small_shop, 
         finish(joined)
     alone, _ = train(small_shop.dataset(), small_shop.config(), tmp_path / "alone")
 
+    print(together, alone)
     for metric, noise in {"recall/ndcg@20": 0.02, "funnel/ndcg@20": 0.02, "ranker/auc": 0.02}.items():
         assert together[metric] == pytest.approx(alone[metric], abs=noise), metric
     assert [stage for stage, epoch in reports if epoch == 1][:4] == ["recall", "teacher", "clicks", "student"]
@@ -68,6 +69,7 @@ def test_ranks_listen_on_loopback_and_a_dead_one_ends_the_flow_with_a_message(un
 
 
 def test_a_port_that_is_taken_is_named(small_shop, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match=r"compute\.port"):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
         config = small_shop.config().updated(compute={"machines": 2, "port": taken.getsockname()[1]})
-        on_ranks(steps.train_recall, tmp_path / "log")(steps.Job(tmp_path, config, print))
+        with pytest.raises(UserError, match=r"compute\.port"):
+            on_ranks(steps.train_recall, tmp_path / "log")(steps.Job(tmp_path, config, print))
