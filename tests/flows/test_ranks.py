@@ -41,7 +41,6 @@ def test_two_ranks_on_two_machines_reach_the_quality_of_one_process(small_shop, 
         finish(joined)
     alone, _ = train(small_shop.dataset(), small_shop.config(), tmp_path / "alone")
 
-    print(together, alone)
     for metric, noise in {"recall/ndcg@20": 0.02, "funnel/ndcg@20": 0.02, "ranker/auc": 0.02}.items():
         assert together[metric] == pytest.approx(alone[metric], abs=noise), metric
     assert [stage for stage, epoch in reports if epoch == 1][:4] == ["recall", "teacher", "clicks", "student"]
