@@ -42,7 +42,7 @@ class Embedding(nn.Module):
         weights = np.multiply(bags.weights, self._slot_scales, dtype=np.float32, order="C").reshape(-1, slots)
         shape += [] if slot_fields is None else [slot_fields[-1] + 1]
         table = self.weight.data
-        sums = (compiled if table.is_cpu else portable).gather(table, numbers, weights, groups, shape)
+        sums: Tensor = (compiled if table.is_cpu else portable).gather(table, numbers, weights, groups, shape)
         if torch.is_grad_enabled():
             sums = _Noted.apply(self.weight, sums, self._pending, numbers, weights, groups)  # type: ignore[no-untyped-call]
         return sums

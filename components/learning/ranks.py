@@ -63,7 +63,7 @@ def _sum_dense(parameters: Sequence[Tensor]) -> None:
     parts = [torch.zeros_like(parameter) if parameter.grad is None else parameter.grad for parameter in parameters]
     packed = torch.cat([used, *(part.ravel() for part in parts)]).cpu()
     dist.all_reduce(packed)
-    users, *sums = packed.to(used.device).split([len(used), *(part.numel() for part in parts)])
+    users, *sums = packed.to(used.device).split_with_sizes([len(used), *(part.numel() for part in parts)])
     for parameter, is_used, gradient in zip(parameters, users.tolist(), sums, strict=True):
         parameter.grad = gradient.view_as(parameter) if is_used else None
 
@@ -76,7 +76,7 @@ def _exchange_rows(tables: Sequence[Embedding]) -> None:
     sizes = from_each(torch.tensor([len(part) for part in parts]))
     packed, longest = torch.cat(parts), max(int(lengths.sum()) for lengths in sizes)
     for message, lengths in zip(from_each(F.pad(packed, (0, longest - len(packed)))), sizes, strict=True):
-        theirs = message[: lengths.sum()].split(lengths.tolist())
+        theirs = message[: lengths.sum()].split_with_sizes(lengths.tolist())
         for table, numbers, values in zip(tables, theirs[::2], theirs[1::2], strict=True):
             table.add_gradient(numbers.view(torch.int32).numpy(), values.to(table.weight.device))
 

@@ -23,7 +23,8 @@ class Budget:
 
     @classmethod
     def of(cls, stage: str, samples: Samples) -> Self:
-        counted = {"recall": samples.positives, "teacher": samples.positives.items, "clicks": samples.slates.outcomes}
+        positives, impressions = samples.positives, samples.slates.outcomes
+        counted = {"recall": positives.requests, "teacher": positives.items, "clicks": impressions}
         affordable = _BUDGETS[stage] / max(len(counted[stage]), 1)
         epochs = min(max(int(affordable), _FEWEST_EPOCHS), _MOST_EPOCHS)
         return cls(epochs, min(affordable / epochs, 1))

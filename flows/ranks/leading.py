@@ -7,13 +7,11 @@ from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 
-from torch.distributed import TCPStore
-
 from recfunnel.components.config.compute import ComputeSettings
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
 from recfunnel.flows.ranks import torchrun
-from recfunnel.flows.ranks.messages import FIRST_RANK, ORDER, REFUSAL, REPORTS, Order, Report
+from recfunnel.flows.ranks.messages import FIRST_RANK, ORDER, REFUSAL, REPORTS, Order, Report, TCPStore
 
 logger = logging.getLogger(__name__)
 

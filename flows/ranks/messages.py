@@ -1,6 +1,7 @@
 """What the flow and the ranks tell each other, through the store at which they meet."""
 
 from pydantic import BaseModel
+from torch.distributed import TCPStore as TCPStore  # type: ignore[attr-defined]
 
 from recfunnel.components.config import Config
 

@@ -12,11 +12,11 @@ from recfunnel.components import steps
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
 from recfunnel.components.learning import device, ranks
-from recfunnel.flows.ranks.messages import FIRST_RANK, ORDER, REFUSAL, REPORTS, Order, Report
+from recfunnel.flows.ranks.messages import FIRST_RANK, ORDER, REFUSAL, REPORTS, Order, Report, TCPStore
 
 
 def main(address: str, port: str, role: str, folder: str) -> None:
-    store = dist.TCPStore(address, int(port))
+    store = TCPStore(address, int(port))
     order, local_rank = Order.model_validate_json(store.get(ORDER)), int(os.environ["LOCAL_RANK"])
 
     def report(stage: str, step: int, metrics: Mapping[str, float]) -> None:
@@ -38,7 +38,7 @@ def main(address: str, port: str, role: str, folder: str) -> None:
     dist.destroy_process_group()
 
 
-def _meet(store: dist.Store, comes_first: bool) -> None:
+def _meet(store: TCPStore, comes_first: bool) -> None:
     """torchrun numbers the machines as it likes, and rank 0 must be where the flow is."""
     given, count = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     if comes_first:

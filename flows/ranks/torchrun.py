@@ -52,4 +52,5 @@ def agent(
 
 def _interface_of(address: str) -> str:
     """Gloo would otherwise listen wherever the machine's name points."""
-    return next(name for name, known in psutil.net_if_addrs().items() if address in {each.address for each in known})
+    names: dict[str, str] = {each.address: name for name, known in psutil.net_if_addrs().items() for each in known}
+    return names[address]
