@@ -7,7 +7,6 @@ nights and refreshed on the others. The other only follows the event log, as eve
 """
 
 import argparse
-import os
 import shutil
 import tempfile
 from collections import Counter
@@ -74,7 +73,6 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
-    os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
     with tempfile.TemporaryDirectory() as folder:
         rates = live(Path(folder), args.seed, args.days, args.every)
     spans = {"All days": rates, "First week": rates[:7], "Last week": rates[-7:]}
