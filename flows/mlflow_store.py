@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
@@ -13,11 +14,11 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from recfunnel.components.errors import UserError
+from recfunnel.components.log.engines import postgres_url
 from recfunnel.flows import environment, upgrades
+from recfunnel.flows.locks import Lock
 from recfunnel.flows.project import Project
-
-NAME = "recfunnel"
-"""Of the experiment, and of the registered model."""
+from recfunnel.serving.lineup import NAME
 
 MLFLOW = (sys.executable, "-P", "-m", "mlflow")
 
@@ -30,7 +31,12 @@ _COLUMNS_WITH_PATHS = {
 
 
 def tracking_uri(project: Project) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _embedded_uri(project)
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or _embedded_uri(project)
+    return postgres_url(uri).render_as_string(hide_password=False) if uri.startswith("postgres") else uri
+
+
+def is_embedded(project: Project) -> bool:
+    return tracking_uri(project) == _embedded_uri(project)
 
 
 def as_default(project: Project) -> AbstractContextManager[None]:
@@ -39,24 +45,42 @@ def as_default(project: Project) -> AbstractContextManager[None]:
 
 
 def connect(project: Project) -> MlflowClient:
-    """A client of the project's store, which is created on first use."""
+    """A client of the project's store, which is created on first use. Two processes that created it would both fail."""
     uri = tracking_uri(project)
-    artifacts = (project.folder("mlflow") / "artifacts").as_uri()
-    with project.lock("registry"):
-        if uri == _embedded_uri(project):
+    with Lock(project.folder("locks") / "registry", uri if uri.startswith("postgres") else None):
+        if is_embedded(project):
             upgrades.prepare(_database(project), "mlflow", _migrate)
             if not _database(project).exists():
                 _create(_database(project))
         try:
             client = MlflowClient(uri, uri)
-            experiment = client.get_experiment_by_name(NAME)
+            _place_artifacts(client, project)
         except (MlflowException, SQLAlchemyError) as error:
             raise UserError(f"Cannot open the MLflow store: {error}") from error
-        if experiment is None:
-            client.create_experiment(NAME, None if uri.startswith(("http", "databricks")) else artifacts)
-        elif uri == _embedded_uri(project) and experiment.artifact_location != artifacts:
-            _relocate(_database(project), experiment.artifact_location, artifacts)
     return client
+
+
+def _place_artifacts(client: MlflowClient, project: Project) -> None:
+    """An experiment's place for them is fixed when it is made."""
+    local, shared = (project.folder("mlflow") / "artifacts").as_uri(), project.config.storage.place("mlflow")
+    experiment = client.get_experiment_by_name(NAME)
+    place = experiment.artifact_location if experiment else ""
+    if experiment and shared and place != shared and place.startswith(("file:", "/")):
+        # Earlier runs and versions keep their files where they are.
+        client.rename_experiment(experiment.experiment_id, f"{NAME} until {time.strftime('%Y-%m-%d %H:%M:%S')}")
+        client.create_experiment(NAME, shared, experiment.tags)
+    elif experiment is None:
+        try:
+            client.create_experiment(NAME, shared or (None if _is_a_server(project) else local))
+        except MlflowException as error:  # Another machine may have been quicker.
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+    elif is_embedded(project) and place != local and place.endswith("/mlflow/artifacts"):
+        _relocate(_database(project), place, local)
+
+
+def _is_a_server(project: Project) -> bool:
+    return tracking_uri(project).startswith(("http", "databricks"))
 
 
 def _embedded_uri(project: Project) -> str:

@@ -1,19 +1,13 @@
 """A config file and the state that lives beside it."""
 
 import hashlib
-import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
-
 from recfunnel.components.config import Config, load_config
-
-logger = logging.getLogger(__name__)
+from recfunnel.flows.locks import Lock
 
 
 @dataclass(frozen=True)
@@ -35,8 +29,8 @@ class Project:
 
     @property
     def digest(self) -> str:
-        """Keeps apart the projects that share a server."""
-        return hashlib.sha256(os.fsencode(self.root)).hexdigest()[:8]
+        """Keeps apart the projects that share a server. It is the same on all machines with the same storage."""
+        return hashlib.sha256(os.fsencode(self.config.storage.url or self.root)).hexdigest()[:8]
 
     @property
     def bentoml_home(self) -> Path:
@@ -44,8 +38,12 @@ class Project:
 
     @property
     def log_url(self) -> str:
-        url = self.config.log.url
-        return url.get_secret_value() if url else f"sqlite:///{self.folder('log') / 'events.db'}"
+        return self.config.log.address or f"sqlite:///{self.folder('log') / 'events.db'}"
+
+    @property
+    def shared_log_url(self) -> str | None:
+        url = self.config.log.address
+        return url if url and not url.startswith("sqlite:") else None
 
     def folder(self, name: str) -> Path:
         """A folder of the state, made on first use."""
@@ -58,30 +56,12 @@ class Project:
         """The file for a server's output."""
         return self.folder("output") / f"{name}.log"
 
-    @contextmanager
-    def lock_if_free(self, name: str) -> Iterator[bool]:
-        """Yields whether the lock was free, and is now ours."""
-        lock = FileLock(self.folder("locks") / name)
-        with suppress(Timeout):
-            lock.acquire(timeout=0.2)
-        try:
-            yield lock.is_locked
-        finally:
-            lock.release()
+    def lock(self, name: str) -> Lock:
+        """Among all the machines that share the log."""
+        return Lock(self.folder("locks") / name, self.shared_log_url)
 
-    @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        """One process at a time. Re-entrant, and released by the system if its holder is killed."""
-        lock = FileLock(self.folder("locks") / name, is_singleton=True)
-        try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            logger.info("Waiting for another command to finish with this project's %s", name)
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+    def local_lock(self, name: str) -> Lock:
+        return Lock(self.folder("locks") / name)
 
 
 def replace_text(path: Path, text: str) -> None:

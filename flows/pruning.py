@@ -9,6 +9,8 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from recfunnel.flows import mlflow_store
 from recfunnel.flows.registry import Registry, Version
+from recfunnel.flows.release import bento_tag
+from recfunnel.serving import packaging
 from recfunnel.serving.lineup import NAME, REFRESH_TAG
 
 logger = logging.getLogger(__name__)
@@ -26,14 +28,19 @@ def refresh_name(written_at: float, fingerprint: str = "") -> str:
 
 def prune(registry: Registry) -> None:
     """Keeps the newest versions, and those that are live or may be needed."""
-    with registry.project.lock("promotion"):  # No version is promoted while its files go.
+    with registry.project.lock("promotion") as lock:  # No version is promoted while its files go.
         versions = [version for version in registry.versions() if not version.pruned]
         newest, protected = versions[-registry.project.config.schedules.keep_versions :], registry.protected()
         for version in versions:
+            lock.confirm()
             if version in newest or version.number in protected:
                 _prune_refreshes(registry, version)
             else:
                 _prune_version(registry, version)
+    for version in registry.versions():
+        if version.pruned:  # Perhaps by another machine.
+            packaging.delete(bento_tag(version), registry.project.bentoml_home)
+            shutil.rmtree(registry.reader.downloads / version.run_id, ignore_errors=True)
 
 
 def _prune_refreshes(registry: Registry, version: Version) -> None:
@@ -43,7 +50,7 @@ def _prune_refreshes(registry: Registry, version: Version) -> None:
     old = sorted(file.path for file in store.list_artifacts(REFRESHES) if file.path < settled)
     for name in set(old[:-1]) - {registry.reader.release(version.number).refresh}:
         _delete(store, name)
-        shutil.rmtree(registry.project.state / "downloads" / version.run_id / name, ignore_errors=True)
+        shutil.rmtree(registry.reader.downloads / version.run_id / name, ignore_errors=True)
 
 
 def _prune_version(registry: Registry, version: Version) -> None:
@@ -52,12 +59,10 @@ def _prune_version(registry: Registry, version: Version) -> None:
     client, number = registry.client, str(version.number)
     client.delete_model_version_tag(NAME, number, "fingerprint")  # The same data may be trained on again.
     if version.bento:
-        shutil.rmtree(registry.project.bentoml_home.joinpath("bentos", *version.bento.split(":")), ignore_errors=True)
         client.delete_model_version_tag(NAME, number, "bento")
     client.delete_registered_model_tag(NAME, REFRESH_TAG.format(version=number))
     _delete(_store(registry, client.get_run(version.run_id).info.artifact_uri), REFRESHES)
     _delete(_store(registry, client.get_model_version_download_uri(NAME, number)))
-    shutil.rmtree(registry.project.state / "downloads" / version.run_id, ignore_errors=True)
     client.set_model_version_tag(NAME, number, "pruned", "true")
 
 

@@ -13,6 +13,7 @@ from recfunnel.components.bundle import Bundle
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.refresh import refreshed
 from recfunnel.flows import pruning
+from recfunnel.flows.claims import claim
 from recfunnel.flows.dataset import with_log
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry, Version
@@ -25,29 +26,23 @@ logger = logging.getLogger(__name__)
 def refresh(project: Project) -> list[int]:
     """Returns the versions that had other data. Both arms change together, so that neither has an advantage."""
     registry = Registry(project)
-    with project.lock("refresh"):
+    claim(registry)
+    with project.lock("refresh") as lock:
         live = {registry.get(), registry.aliased(CHALLENGER)}
         export, _ = validate(project)
         check_drift(registry, export)
         dataset = with_log(project, export)
         fingerprint = dataset.fingerprint()
         name = pruning.refresh_name(time.time(), fingerprint)
-        behind = [version for version in live if version and _data_of(registry, version) != fingerprint]
+        behind = [version for version in live if version and registry.data_of(version).fingerprint != fingerprint]
         for version in behind:
             logger.info("Refresh version %d", version.number)
             _write(registry, version, dataset, name)
+        lock.confirm()
         for version in behind:
             registry.client.set_registered_model_tag(NAME, REFRESH_TAG.format(version=version.number), name)
         pruning.prune(registry)
     return sorted(version.number for version in behind)
-
-
-def _data_of(registry: Registry, version: Version) -> str | None:
-    """The fingerprint of the data that the version now serves from."""
-    if name := registry.reader.release(version.number).refresh:
-        return name.rpartition("-")[2]
-    tags: dict[str, str] = registry.client.get_run(version.run_id).data.tags
-    return tags.get("data_fingerprint")
 
 
 def _write(registry: Registry, version: Version, dataset: Dataset, name: str) -> None:

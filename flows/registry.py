@@ -4,8 +4,9 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
+from mlflow.entities import Experiment
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
@@ -70,6 +71,11 @@ class Version:
         return bool(self.decisions)
 
 
+class Data(NamedTuple):
+    read_at: float
+    fingerprint: str | None
+
+
 class Registry:
     """Aliases move only through `flows.gates.standing`, which makes a change safe against kills and other processes."""
 
@@ -78,6 +84,12 @@ class Registry:
         self.client = mlflow_store.connect(project)
         self.reader = RegistryReader(mlflow_store.tracking_uri(project), project.state / "downloads")
         require_known_format(self.aliases_and_tags()[1])
+
+    def experiment(self) -> Experiment:
+        """MLflow's, which exists before the first version does."""
+        experiment = self.client.get_experiment_by_name(NAME)
+        assert experiment, "connecting to the store creates it"
+        return experiment
 
     def versions(self) -> list[Version]:
         stored = self.client.search_model_versions(f"name = '{NAME}'")
@@ -119,6 +131,14 @@ class Registry:
         """The bundle as training left it."""
         return self.reader.bundle_folder(Release(_unpruned(version)))
 
+    def data_of(self, version: Version) -> Data:
+        """What the version now serves from."""
+        if name := self.reader.release(version.number).refresh:
+            milliseconds, _, fingerprint = name.rpartition("/")[2].partition("-")
+            return Data(int(milliseconds) / 1000, fingerprint)
+        run = self.client.get_run(version.run_id)
+        return Data(run.info.start_time / 1000, run.data.tags.get("data_fingerprint"))
+
     def evaluation(self, version: Version) -> Evaluation:
         return self._read(version, "evaluation.json", Evaluation)
 
@@ -151,9 +171,6 @@ class Registry:
                 path = artifacts.download_artifacts(name, scratch)  # type: ignore[no-untyped-call]
                 return kind.model_validate_json(Path(path).read_bytes())
         return None
-
-    def record_bento(self, version: Version, bento: str) -> None:
-        self.tag(version, "bento", bento)
 
     def record(self, decision: Decision) -> None:
         key = f"{_DECISION_TAG}{decision.at:.6f}"

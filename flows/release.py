@@ -30,13 +30,13 @@ def fingerprint_of(dataset: Dataset, config: Config) -> str:
 
 
 def build_bento(registry: Registry, version: Version) -> None:
-    home, tag = registry.project.bentoml_home, _bento_tag(version)
+    home, tag = registry.project.bentoml_home, bento_tag(version)
     if not packaging.is_built(tag, home):
         packaging.build(registry.bundle_folder(version), version.number, tag, home, registry.project.digest)
-    registry.record_bento(version, tag)
+    registry.tag(version, "bento", tag)
 
 
-def _bento_tag(version: Version) -> str:
+def bento_tag(version: Version) -> str:
     """The run's id keeps apart the Bentos of projects that share a BENTOML_HOME.
 
     The name must not be importable: `bentoml serve` tries a tag as a module first, and `recfunnel` would

@@ -55,7 +55,7 @@ class Simulation:
         self._traffic = Traffic(self._shop, self._ask, daily_visits or self._shop.daily_visits)
 
     def day(self) -> SimulatedDay:
-        with self._registry.project.lock("simulation"):
+        with self._registry.project.local_lock("simulation"):
             self._await_lineup()
             midnight, hours, decisions = self._take_a_day(), [], []
             for hour, shown in enumerate(self._traffic.day(midnight), start=1):

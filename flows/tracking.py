@@ -20,16 +20,15 @@ from recfunnel.components.steps import Job
 from recfunnel.flows import mlflow_store, release
 from recfunnel.flows.registry import Registry
 from recfunnel.serving import packaging
+from recfunnel.serving.lineup import NAME
 from recfunnel.validations.data import DataReport
 
 logger = logging.getLogger(__name__)
 
 
 def new_run(registry: Registry, dataset: Dataset, name: str | None = None) -> str:
-    experiment = registry.client.get_experiment_by_name(mlflow_store.NAME)
-    assert experiment, "connecting to the store creates it"
     tags = {"data_fingerprint": dataset.fingerprint()}
-    return str(registry.client.create_run(experiment.experiment_id, tags=tags, run_name=name).info.run_id)
+    return str(registry.client.create_run(registry.experiment().experiment_id, tags=tags, run_name=name).info.run_id)
 
 
 @contextmanager
@@ -69,7 +68,7 @@ def register(registry: Registry, job: Job, fingerprint: str) -> None:
     evaluation = Evaluation.model_validate_json((bundle / "evaluation.json").read_bytes())
     warnings.filterwarnings("ignore", ".*An input example was not provided")  # The signature is explicit.
     model = mlflow.pyfunc.log_model(
-        name=mlflow_store.NAME,
+        name=NAME,
         python_model=str(Path(__file__).with_name("mlflow_model.py")),
         artifacts={"bundle": str(bundle)},
         code_paths=[str(packaging.PACKAGE)],

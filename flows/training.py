@@ -16,9 +16,9 @@ from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.errors import UserError
 from recfunnel.components.job import Job
 from recfunnel.components.warm.start import NEW_REQUESTS
-from recfunnel.flows import release, tracking
+from recfunnel.flows import release, sharing, tracking
 from recfunnel.flows.dataset import with_log
-from recfunnel.flows.project import replace_text
+from recfunnel.flows.project import Project, replace_text
 from recfunnel.flows.ranks.leading import Step, on_ranks
 from recfunnel.flows.registry import Registry, Version
 from recfunnel.flows.tasks import P, name_of, step
@@ -26,6 +26,7 @@ from recfunnel.serving.lineup import CHAMPION
 
 logger = logging.getLogger(__name__)
 
+_JOB = "job"
 _PROGRESS = "progress.json"
 _LOG_KEEPS_SECONDS = 6 * 3600
 
@@ -76,6 +77,7 @@ class Training:
 
     def save(self) -> None:
         replace_text(self.job.folder / _PROGRESS, self.progress.model_dump_json())
+        _publish(self.registry.project)
 
     @contextmanager
     def until_done(self) -> Iterator[None]:
@@ -84,9 +86,9 @@ class Training:
             yield
         except Exception:
             if self.is_resumed:
-                _discard(self.job.folder)
+                _discard(self.registry.project)
             raise
-        _discard(self.job.folder)
+        _discard(self.registry.project)
 
 
 def read_log(registry: Registry, export: Dataset, *, full: bool) -> Training:
@@ -95,21 +97,23 @@ def read_log(registry: Registry, export: Dataset, *, full: bool) -> Training:
     A live site's log never stops growing, so for some hours it is read as that training saw it.
     """
     project = registry.project
-    job = Job(project.folder("job"), project.config, tracking.report_progress, None if full else _warm_start(registry))
+    warm = None if full else _warm_start(registry)
+    job = Job(sharing.fetch(project, _JOB), project.config, tracking.report_progress, warm)
+    start = warm.relative_to(project.state) if warm and warm.is_relative_to(project.state) else warm  # On any machine.
     stored = job.folder / _PROGRESS
     earlier = _Progress.model_validate_json(stored.read_bytes()) if stored.exists() else None
     is_recent = earlier and time.time() - earlier.began_at < _LOG_KEEPS_SECONDS
     for read_at in [earlier.read_at, None] if earlier and is_recent else [None]:
         dataset = with_log(project, export, read_at)
         fingerprint = _fingerprint(registry, dataset, full)
-        if earlier and (earlier.fingerprint, earlier.start) == (fingerprint, job.start):
+        if earlier and (earlier.fingerprint, earlier.start) == (fingerprint, start):
             logger.info("  Resuming the unfinished training")
             return Training(registry, job, earlier, is_resumed=True)
 
     if earlier and earlier.run_id:
         tracking.abandon(registry, earlier.run_id)
-    _discard(job.folder)
-    progress = _Progress(fingerprint=fingerprint, start=job.start, read_at=dataset.read_at)
+    _discard(project)
+    progress = _Progress(fingerprint=fingerprint, start=start, read_at=dataset.read_at)
     training = Training(registry, job, progress, is_resumed=False)
     if registry.find(fingerprint) is None:
         dataset.save(job.dataset_folder)
@@ -139,7 +143,14 @@ def _warm_start(registry: Registry) -> Path | None:
     return None
 
 
-def _discard(folder: Path) -> None:
+def _discard(project: Project) -> None:
     """The record goes first, so that it never speaks for files that are gone."""
-    (folder / _PROGRESS).unlink(missing_ok=True)
-    shutil.rmtree(folder, ignore_errors=True)
+    (project.state / _JOB / _PROGRESS).unlink(missing_ok=True)
+    shutil.rmtree(project.state / _JOB, ignore_errors=True)
+    _publish(project)
+
+
+def _publish(project: Project) -> None:
+    """A restart of the database need not end a training, unless another machine has taken it over."""
+    project.lock("training").confirm(retake=True)
+    sharing.publish(project, _JOB)

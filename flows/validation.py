@@ -3,6 +3,7 @@
 import logging
 
 from recfunnel.components.data.dataset import Dataset
+from recfunnel.flows import inputs
 from recfunnel.flows.gates import baseline
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
@@ -14,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def validate(project: Project) -> tuple[Dataset, DataReport]:
-    report = validate_data(project.config, project.root)
+    report = validate_data(inputs.on_disk(project, project.config), project.root)
     for note in report.notes:
         logger.warning("  %s", note)
     report.raise_if_failed()

@@ -10,8 +10,9 @@ from typing import Self
 import bentoml
 from pydantic import BaseModel, PositiveInt
 
+from recfunnel.components.config.log import LOG_VARIABLE
+
 REGISTRY_VARIABLE = "MLFLOW_TRACKING_URI"
-LOG_VARIABLE = "RECFUNNEL_LOG_URL"
 
 
 class ServiceArguments(BaseModel):

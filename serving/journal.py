@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 
+from recfunnel.components.errors import UserError
 from recfunnel.components.log.records import Response
 from recfunnel.components.log.store import EventLog, LogUnavailable
 from recfunnel.serving import metrics
@@ -39,7 +40,7 @@ class Journal:
                 batch = list(self._pending)
             try:
                 if batch:
-                    self._log.add_responses(batch)
+                    self._write(batch)
             except LogUnavailable as error:
                 self.is_failing = True
                 complain("Cannot log exposures", error)
@@ -52,6 +53,20 @@ class Journal:
         self._closed.set()
         self._thread.join()
         self.flush()
+
+    def _write(self, batch: list[Response]) -> None:
+        """A response that the log refuses is dropped, and must not hold up the others."""
+        try:
+            self._log.add_responses(batch, again=self.is_failing)
+        except LogUnavailable:
+            raise
+        except UserError as error:
+            if middle := len(batch) // 2:
+                self._write(batch[:middle])
+                self._write(batch[middle:])
+            else:
+                metrics.LOST_RESPONSES.inc()
+                complain("Cannot log an exposure", error)
 
     def _write_until_closed(self) -> None:
         while not self._closed.wait(_PAUSE_SECONDS):

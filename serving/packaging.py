@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from importlib import metadata, resources
 from pathlib import Path
 
@@ -18,11 +19,16 @@ BENTOML = (sys.executable, "-P", "-c", f"{_SELDOM_COLLECTING}; from bentoml_cli.
 
 _FUNNEL_LIBRARIES = ("faiss-cpu", "numba", "numpy", "polars", "pydantic", "safetensors", "scipy", "sqlalchemy", "torch")
 SERVICE_LIBRARIES = ("fastapi", "filelock", "httptools", "mlflow", "prometheus-client", "starlette", "uvloop")
+_EXTRAS = ("boto3", "psycopg", "psycopg-binary")  # For bundles on S3, and a log or a registry on PostgreSQL.
 
 
 def requirements(*others: str) -> list[str]:
     """Pins of what the funnel imports. Local suffixes such as `+cpu` go, because PyPI has none."""
     return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in (*_FUNNEL_LIBRARIES, *others)]
+
+
+def _installed(names: Iterable[str]) -> list[str]:
+    return [name for name in names if any(metadata.distributions(name=name))]
 
 
 def is_built(tag: str, home: Path) -> bool:
@@ -37,9 +43,9 @@ def build(bundle: Path, model_version: int, tag: str, home: Path, project: str =
         "name": name,
         "labels": {"model_version": str(model_version)},
         "args": {"bundle": "bundle", "model_version": model_version, "project": project},
-        "python": {"packages": requirements(*SERVICE_LIBRARIES), "lock_packages": False},
+        "python": {"packages": requirements(*SERVICE_LIBRARIES, *_installed(_EXTRAS)), "lock_packages": False},
     }
-    shutil.rmtree(_folder(tag, home), ignore_errors=True)  # What a killed build left.
+    delete(tag, home)  # What a killed build left.
     with tempfile.TemporaryDirectory() as context:
         shutil.copytree(PACKAGE, Path(context, "recfunnel"), ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copytree(bundle, Path(context, "bundle"))
@@ -57,6 +63,10 @@ def build(bundle: Path, model_version: int, tag: str, home: Path, project: str =
             f"Cannot build the Bento of version {model_version} in {home}: {cause}\n"
             "The champion is unchanged. `recfunnel train` tries again without retraining."
         )
+
+
+def delete(tag: str, home: Path) -> None:
+    shutil.rmtree(_folder(tag, home), ignore_errors=True)
 
 
 def _folder(tag: str, home: Path) -> Path:

@@ -1,6 +1,6 @@
 """What runs unattended, and when."""
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from recfunnel.components.config.section import Section
 
@@ -13,4 +13,5 @@ class ScheduleSettings(Section):
     gate: str = "15 */8 * * *"
     guardrails: str = "*/5 * * * *"
     timezone: str = "UTC"
+    name: str | None = Field(default=None, pattern=r"^[\w.-]+$")
     keep_versions: PositiveInt = 5

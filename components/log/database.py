@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import BindParameter, ClauseElement, Connection, Table, bindparam, case, exc, inspect, select
 
@@ -14,8 +14,10 @@ from recfunnel.components.log.engines import WAIT_SECONDS, backend_for
 from recfunnel.components.log.tables import FORMAT, head, metadata
 
 Rows = list[tuple[Any, ...]]
+Key = TypeVar("Key")
 
 MAX_ROWS = 1000  # In one statement, whose parameters both databases limit.
+_TOO_LARGE_TO_INDEX = "54000"
 _NOW: BindParameter[float] = bindparam("now")
 _TICK = head.update().values(clock=case((head.c.clock < _NOW, _NOW), else_=head.c.clock + 1e-6)).returning(head.c.clock)
 
@@ -100,9 +102,9 @@ class Database:
 
         return run
 
-    def scrub(self) -> None:
+    def scrub(self, deleted_at: float, may_take_long: bool = False) -> None:
         with self.reading() as connection:
-            if not self._backend.scrub(connection):
+            if not self._backend.scrub(connection, deleted_at, may_take_long):
                 raise LogUnavailable("the rows are deleted, but a long read keeps them from being overwritten")
 
     def close(self) -> None:
@@ -120,10 +122,10 @@ class Database:
         """From the driver's first line alone: the rest may quote users' data."""
         cause = error.orig if isinstance(error, exc.DBAPIError) else error
         reason = str(cause).partition("\n")[0].rstrip(".")
-        if isinstance(cause, self._driver.DataError):
+        if isinstance(cause, self._driver.DataError) or getattr(cause, "sqlstate", None) == _TOO_LARGE_TO_INDEX:
             return UserError(f"The event log cannot hold this value: {reason}.")
         return LogUnavailable(reason)
 
 
-def in_parts(keys: Sequence[str]) -> Iterator[Sequence[str]]:
+def in_parts(keys: Sequence[Key]) -> Iterator[Sequence[Key]]:
     return (keys[start : start + MAX_ROWS] for start in range(0, len(keys), MAX_ROWS))

@@ -1,6 +1,7 @@
 """All that differs between SQLite and PostgreSQL."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,11 +14,12 @@ from recfunnel.components.errors import UserError
 
 WAIT_SECONDS = 2
 _CREATION_WAIT_SECONDS = 60
+_NETWORK_WAITS = {"connect_timeout": "2", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
 _QUICK_TO_REWRITE = 32 * 2**20
 _SIZE = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 _BAD_URL = (
-    "log.url should be postgresql:// and then USER:PASSWORD@HOST:PORT/DATABASE, with an @ in the password written "
-    "as %40, or sqlite:////ABSOLUTE/PATH."
+    "A database's address, such as log.url, should be postgresql:// and then USER:PASSWORD@HOST:PORT/DATABASE, with "
+    "an @ in the password written as %40, or sqlite:////ABSOLUTE/PATH."
 )
 
 
@@ -56,12 +58,16 @@ class SQLite:
     def set_durability(self, connection: Connection, durable: bool) -> None:
         connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
 
-    def scrub(self, connection: Connection) -> bool:
+    def scrub(self, connection: Connection, deleted_at: float, may_take_long: bool) -> bool:
         """Whether the write-ahead log, which still holds the deleted rows, could be emptied."""
-        # `secure_delete` misses the odd copy that a row left behind when it moved between pages. Only a rewrite
-        # of the whole file clears those, and writers wait for it.
-        if connection.exec_driver_sql(_SIZE).scalar_one() <= _QUICK_TO_REWRITE:
+        # `secure_delete` misses the odd copy that a row left behind when it moved between pages. Only a rewrite of
+        # the whole file clears those, and writers wait for it. The header notes the last deletion that one covered.
+        deletion = zlib.crc32(repr(deleted_at).encode()) >> 1
+        if connection.exec_driver_sql("PRAGMA user_version").scalar_one() != deletion and (
+            may_take_long or connection.exec_driver_sql(_SIZE).scalar_one() <= _QUICK_TO_REWRITE
+        ):
             connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql(f"PRAGMA user_version={deletion}")
         return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar_one()
 
 
@@ -69,14 +75,11 @@ class PostgreSQL:
     placeholder = "%s"
 
     def __init__(self, url: URL) -> None:
-        waits = {"connect_timeout": 2, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
         options = f"{url.query.get('options', '')} -c lock_timeout={WAIT_SECONDS}s"
         try:
-            self.engine: Engine = create_engine(
-                url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, connect_args=waits | {"options": options}
-            )
+            self.engine: Engine = create_engine(url, pool_pre_ping=True, connect_args={"options": options})
         except ImportError as error:
-            raise UserError("A log on PostgreSQL needs its driver: pip install 'psycopg[binary]'.") from error
+            raise UserError("PostgreSQL needs the `postgres` extra: pip install 'psycopg[binary]'.") from error
 
     @contextmanager
     def creating(self) -> Iterator[Connection]:
@@ -88,7 +91,7 @@ class PostgreSQL:
     def set_durability(self, connection: Connection, durable: bool) -> None:
         connection.exec_driver_sql(f"SET LOCAL synchronous_commit={'on' if durable else 'off'}")
 
-    def scrub(self, connection: Connection) -> bool:
+    def scrub(self, connection: Connection, deleted_at: float, may_take_long: bool) -> bool:
         """The server's files are beyond a client's reach: its vacuum reclaims the rows."""
         return True
 
@@ -96,6 +99,11 @@ class PostgreSQL:
 def backend_for(url: str) -> SQLite | PostgreSQL:
     if url.startswith("sqlite:///"):
         return SQLite(Path(url.removeprefix("sqlite:///")))  # Not parsed: a folder's name may hold a ? or a %.
+    return PostgreSQL(postgres_url(url))
+
+
+def postgres_url(url: str) -> URL:
+    """With our driver, and with limits to the wait for a server that has vanished unless the address sets its own."""
     try:
         parsed = make_url(url)
     except (ArgumentError, ValueError):
@@ -103,4 +111,4 @@ def backend_for(url: str) -> SQLite | PostgreSQL:
     # After a bare @ in a password, the rest of it would be taken for the host, and shown in errors.
     if parsed.get_backend_name() not in ("postgres", "postgresql") or url.count("@") > 1:
         raise UserError(_BAD_URL)
-    return PostgreSQL(parsed)
+    return parsed.set(drivername="postgresql+psycopg", query={**_NETWORK_WAITS, **parsed.query})

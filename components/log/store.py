@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import Connection, Table, bindparam, select
+from sqlalchemy import Connection, Table, bindparam, func, select
 
 from recfunnel.components.log import tables
 from recfunnel.components.log.database import Database, LogUnavailable, in_parts
@@ -35,16 +35,21 @@ class EventLog(News, AbstractContextManager["EventLog"]):
             connection.execute(_COUNT, {"added": added})
         return added
 
-    def add_responses(self, responses: Sequence[Response]) -> None:
-        """Leaves out those whose user was forgotten while they waited to be written."""
+    def add_responses(self, responses: Sequence[Response], *, again: bool = False) -> None:
+        """Leaves out those whose user was forgotten while they waited to be written.
+
+        `again` is for a batch whose write failed, as a commit can succeed after its connection is lost.
+        """
         packed = [(response, _packed(response)) for response in responses]
         user_ids = {response.user_id for response in responses if response.user_id is not None}
         with self.database.writing(durable=False) as (connection, now):
             forgotten = _forgotten_at(connection, user_ids)
+            written = _written(connection, responses) if again else set()
             rows = [
                 (now, *row)
                 for response, row in packed
-                if response.user_id not in forgotten or response.made > forgotten[response.user_id]
+                if response.request_id not in written
+                and (response.user_id not in forgotten or response.made > forgotten[response.user_id])
             ]
             self.database.insert(connection, tables.responses, rows)
 
@@ -61,7 +66,14 @@ class EventLog(News, AbstractContextManager["EventLog"]):
                 connection.execute(key.table.delete().where(key == user_id))
             connection.execute(tombstones.delete().where(tombstones.c.digest == digest(user_id)))
             self.database.insert(connection, tombstones, [(digest(user_id), now)])
-        self.database.scrub()
+        self.database.scrub(now)
+
+    def finish_forgetting(self) -> None:
+        """Clears the traces that `forget` leaves in a large SQLite file, if there may be any. Writers wait for it."""
+        with self.database.reading() as connection:
+            latest = connection.scalar(select(func.max(tombstones.c.received)))
+        if latest is not None:
+            self.database.scrub(latest, may_take_long=True)
 
     def forgotten(self, user_ids: Iterable[str], since: float) -> set[str]:
         with self.database.reading() as connection:
@@ -105,6 +117,13 @@ def _forgotten_at(connection: Connection, user_ids: Collection[str]) -> dict[str
         for digests in in_parts(list(owners))
         for found, received in connection.execute(tombstones.select().where(tombstones.c.digest.in_(digests)))
     }
+
+
+def _written(connection: Connection, responses: Sequence[Response]) -> set[str]:
+    """Found by their times, which have an index."""
+    stored, times = tables.responses.c, list({response.time for response in responses})
+    queries = (select(stored.request_id).where(stored.time.in_(part)) for part in in_parts(times))
+    return {request_id for query in queries for request_id in connection.scalars(query)}
 
 
 def _packed(response: Response) -> tuple[object, ...]:

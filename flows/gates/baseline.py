@@ -3,7 +3,6 @@
 import logging
 import time
 
-from mlflow.entities import Experiment
 from pydantic import BaseModel
 
 from recfunnel.components.columns import TIME
@@ -12,7 +11,6 @@ from recfunnel.components.data.times import format_time
 from recfunnel.components.durations import HOUR
 from recfunnel.components.errors import UserError
 from recfunnel.flows.registry import Registry
-from recfunnel.serving.lineup import NAME
 from recfunnel.validations import drift
 from recfunnel.validations.profile import Profile
 
@@ -56,7 +54,7 @@ def note_export(registry: Registry, export: Dataset) -> str | None:
     end, now, known = export.events[TIME][-1], time.time(), _growth(registry)
     first_seen = known.first_seen if known and known.end == end else now
     growth = _Growth(end=end, first_seen=first_seen, last_seen=now)
-    registry.client.set_experiment_tag(_experiment(registry).experiment_id, _EXPORT_TAG, growth.model_dump_json())
+    registry.client.set_experiment_tag(registry.experiment().experiment_id, _EXPORT_TAG, growth.model_dump_json())
     return stalled_export(registry)
 
 
@@ -69,15 +67,8 @@ def stalled_export(registry: Registry) -> str | None:
 
 
 def _growth(registry: Registry) -> _Growth | None:
-    tags = _experiment(registry).tags
+    tags = registry.experiment().tags
     return _Growth.model_validate_json(tags[_EXPORT_TAG]) if _EXPORT_TAG in tags else None
-
-
-def _experiment(registry: Registry) -> Experiment:
-    """MLflow's experiment, which exists before the first version does."""
-    experiment = registry.client.get_experiment_by_name(NAME)
-    assert experiment, "connecting to the store creates it"
-    return experiment
 
 
 def _baseline(registry: Registry) -> Profile | None:

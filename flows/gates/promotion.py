@@ -7,6 +7,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.config.recipe import recipe_of, with_recipe
 from recfunnel.components.data.loading import load_dataset
 from recfunnel.components.errors import UserError
+from recfunnel.flows import inputs
 from recfunnel.flows.gates import gate, live
 from recfunnel.flows.gates.decisions import Decider, Decision, Verdict, blocked_recipes
 from recfunnel.flows.gates.standing import Trial, Turn, turn
@@ -57,7 +58,7 @@ def scheduled_config(registry: Registry) -> Config:
     if has_had_its_chance(registry, recipe_of(config)):
         with suppress(UserError):  # The export may have lost one of the champion's columns.
             routine = with_recipe(config, registry.config(registry.get()))
-            load_dataset(routine, registry.project.root)
+            load_dataset(inputs.on_disk(registry.project, routine), registry.project.root)
             return routine
     return config
 

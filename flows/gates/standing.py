@@ -13,7 +13,9 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from recfunnel.components.experiment import Experiment
+from recfunnel.flows.claims import claim
 from recfunnel.flows.gates.decisions import Decision, champions
+from recfunnel.flows.locks import Lock
 from recfunnel.flows.registry import Registry
 from recfunnel.serving.lineup import CHALLENGER, CHAMPION, EXPERIMENT_TAG, NAME
 
@@ -64,8 +66,8 @@ class _Change(BaseModel):
 class Turn:
     """The right to change the standing. `decisions` are those made so far in this turn."""
 
-    def __init__(self, registry: Registry) -> None:
-        self.registry, self.standing = registry, Standing.read(registry)
+    def __init__(self, registry: Registry, lock: Lock) -> None:
+        self.registry, self.standing, self._lock = registry, Standing.read(registry), lock
         self.decisions: list[Decision] = []
 
     def commit(self, *decisions: Decision, **changes: Any) -> None:
@@ -73,6 +75,7 @@ class Turn:
         first = max([time.time(), *(each.at + 1e-3 for each in self.registry.decisions()[-1:])])
         stamped = [each.model_copy(update={"at": first + place / 1000}) for place, each in enumerate(decisions)]
         change = _Change(before=self.standing, after=self.standing.model_copy(update=changes), decisions=stamped)
+        self._lock.confirm()
         self.registry.client.set_registered_model_tag(NAME, _PENDING_TAG, change.model_dump_json())
         _carry_out(self.registry, change)
         self.standing = change.after
@@ -81,9 +84,10 @@ class Turn:
 
 @contextmanager
 def turn(registry: Registry) -> Iterator[Turn]:
-    with registry.project.lock("promotion"):
+    claim(registry)
+    with registry.project.lock("promotion") as lock:
         mend(registry)
-        taken = Turn(registry)
+        taken = Turn(registry, lock)
         _accept_moves_by_hand(taken)
         yield taken
 
@@ -92,6 +96,7 @@ def mend(registry: Registry) -> None:
     """Finish a change that a kill interrupted, unless a person has since chosen another champion."""
     if _PENDING_TAG not in registry.aliases_and_tags()[1]:
         return
+    claim(registry)
     with registry.project.lock("promotion"):
         aliases, tags = registry.aliases_and_tags()
         if _PENDING_TAG in tags:

@@ -14,7 +14,7 @@ _LOCK = "servers"
 @contextmanager
 def claimed(project: Project) -> Iterator[None]:
     """For as long as `up` runs."""
-    with project.lock_if_free(_LOCK) as is_alone:
+    with project.local_lock(_LOCK).if_free() as is_alone:
         if not is_alone:
             raise UserError("`recfunnel up` is already running for this project.")
         _file(project).unlink(missing_ok=True)
@@ -30,7 +30,7 @@ def publish(project: Project, addresses: Mapping[str, str]) -> None:
 
 def read(project: Project) -> dict[str, str]:
     """Empty unless `up` is running. A killed one leaves the file, but not its lock."""
-    with project.lock_if_free(_LOCK) as is_down, suppress(FileNotFoundError):
+    with project.local_lock(_LOCK).if_free() as is_down, suppress(FileNotFoundError):
         return {} if is_down else dict(json.loads(_file(project).read_text()))
     return {}
 

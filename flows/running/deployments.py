@@ -18,7 +18,11 @@ from prefect.runtime import flow_run as this_run
 from recfunnel.components.config import Config
 from recfunnel.components.data.times import parse_time
 from recfunnel.components.errors import without_passwords
+from recfunnel.components.log.store import EventLog, LogUnavailable
+from recfunnel.flows.catching_up import catch_up
+from recfunnel.flows.claims import claim
 from recfunnel.flows.gates import promotion
+from recfunnel.flows.locks import Lock
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
@@ -56,8 +60,10 @@ def train(config_path: Path, accept_data: bool = False, full: bool = False) -> O
     def work(project: Project) -> Outcome:
         with project.lock("training"):
             registry = Registry(Project.open(config_path))  # A tuning may have held the lock.
+            claim(registry)
             if _is_scheduled():
                 registry = Registry(replace(project, config=promotion.scheduled_config(registry)))
+                _finish_forgetting(project)
             return train(registry, accept_data=accept_data, full=full)
 
     return _run(config_path, work)
@@ -96,6 +102,20 @@ def guardrails(config_path: Path) -> None:
     _run(config_path, partial(_look, guardrails_only=True))
 
 
+def lock_of(project: Project, flow_name: str) -> Lock:
+    """A run holds it while it works."""
+    return project.lock(f"flow-{flow_name}")
+
+
+def _finish_forgetting(project: Project) -> None:
+    """The hour of the scheduled training is the one chosen for heavy work."""
+    try:
+        with EventLog(project.log_url) as log:
+            log.finish_forgetting()
+    except LogUnavailable as error:
+        logger.warning("%s", error)
+
+
 def _look(project: Project, at: float | None = None, *, guardrails_only: bool = False) -> None:
     for decision in promotion.look(Registry(project), at, guardrails_only=guardrails_only):
         logger.info("%s", decision)
@@ -105,12 +125,18 @@ def _run(config_path: Path, work: Callable[[Project], R]) -> R | None:
     """Scheduled runs do not queue up: one that finds the last still going is skipped."""
     logging.getLogger("recfunnel").setLevel(logging.INFO)
     project = Project.open(config_path)
-    with project.lock_if_free(f"flow-{this_run.flow_name}") as is_alone:
+    name = str(this_run.flow_name)
+    with lock_of(project, name).if_free() as is_alone:
         if _is_scheduled() and not is_alone:
-            logger.info("Skipped: an earlier run is still going")
+            skipped = f"A run of {name} was skipped, as an earlier one is still going. If that hangs, cancel it."
+            logger.warning(skipped)
+            notifications.of_trouble(project, f"{name}-skipped", skipped)
             return None
         result = work(project)
-    notifications.of_decisions(project, Registry(project).decisions())
+    notifications.of_trouble(project, f"{name}-skipped")
+    registry = Registry(project)
+    notifications.of_decisions(project, registry.decisions())
+    catch_up(registry)
     return result
 
 

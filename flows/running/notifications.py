@@ -8,7 +8,9 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
+from recfunnel.flows import sharing
 from recfunnel.flows.gates.decisions import Decision
 from recfunnel.flows.project import Project, replace_text
 
@@ -19,25 +21,28 @@ URL_VARIABLE = "RECFUNNEL_WEBHOOK_URL"
 
 def of_decisions(project: Project, decisions: Iterable[Decision]) -> None:
     """Given all of them, so that those made by hand, or while the webhook was down, are sent too."""
-    _send_news(project, "decisions", {f"{each.version} {each.at}": str(each) for each in decisions})
+    with sharing.borrowed(project, "announcements") as folder:
+        _send_news(project, folder / "decisions.json", {f"{each.version} {each.at}": str(each) for each in decisions})
 
 
 def of_trouble(project: Project, topic: str, *messages: str) -> None:
-    """What is wrong with the topic now, if anything. A lasting fault is sent once, and again if it returns."""
-    _send_news(project, topic, {message: message for message in messages})
+    """What is wrong with the topic now, if anything. A lasting fault is sent once, and again if it returns.
+
+    Each machine keeps its own record, as the fault may be that the shared ones cannot be reached.
+    """
+    with project.local_lock("notifications"):
+        _send_news(project, project.folder("notifications") / f"{topic}.json", {text: text for text in messages})
 
 
-def _send_news(project: Project, topic: str, messages: Mapping[str, str]) -> None:
-    record = project.folder("notifications") / f"{topic}.json"
+def _send_news(project: Project, record: Path, messages: Mapping[str, str]) -> None:
     in_use = record.with_name("in-use")
     if os.environ.get(URL_VARIABLE):
         in_use.touch()
     elif in_use.exists():  # Another process has the address, and will tell of it. Until one has, the past is dropped.
         return
-    with project.lock("notifications"):
-        known = set(json.loads(record.read_text())) if record.exists() else set()
-        sent = [key for key, text in messages.items() if key in known or _send(f"recfunnel {project.root.name}", text)]
-        replace_text(record, json.dumps(sent))
+    known = set(json.loads(record.read_text())) if record.exists() else set()
+    sent = [key for key, text in messages.items() if key in known or _send(f"recfunnel {project.root.name}", text)]
+    replace_text(record, json.dumps(sent))
 
 
 def _send(subject: str, body: str) -> bool:

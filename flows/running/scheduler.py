@@ -1,5 +1,6 @@
 """The flows' schedules. Run as a module, this starts each run when it is due or asked for."""
 
+import os
 import sys
 from typing import cast
 from uuid import UUID
@@ -20,16 +21,19 @@ _POLL_SECONDS = 5
 
 
 def deployments_of(project: Project, suffix: str) -> list[RunnerDeployment]:
-    """`suffix` ends their names, and keeps apart the projects that share a server."""
+    """`suffix` ends their default names, and keeps apart the projects that share a server.
+
+    Runs start in the config's folder, so that workers which keep it in different places can serve the same ones.
+    """
     settings, made = project.config.schedules, []
     for flow in (deployments.train, deployments.refresh, deployments.gate, deployments.guardrails):
         cron = getattr(settings, flow.name)
         try:
             deployment = RunnerDeployment.from_flow(
                 flow,
-                name=f"{flow.name}{suffix}",
+                name=settings.name or f"{flow.name}{suffix}",
                 schedules=[Cron(cron, timezone=settings.timezone)] if cron else [],
-                parameters={"config_path": str(project.config_path)},
+                parameters={"config_path": project.config_path.name},
                 description=str(flow.description).partition("\n")[0],
                 entrypoint_type=EntrypointType.MODULE_PATH,
             )
@@ -42,19 +46,23 @@ def deployments_of(project: Project, suffix: str) -> list[RunnerDeployment]:
     return made
 
 
-def register(deployment: RunnerDeployment) -> None:
-    """Also ends its runs that were killed with the last scheduler, which Prefect would show as running for ever."""
+def register(project: Project, deployment: RunnerDeployment) -> None:
+    """Also ends its runs that were killed with their scheduler, which Prefect would show as running for ever."""
     ours = filters.FlowRunFilterDeploymentId(any_=[cast(UUID, deployment.apply())])
     unfinished = filters.FlowRunFilterStateType(any_=[StateType.PENDING, StateType.RUNNING, StateType.CANCELLING])
     killed = filters.FlowRunFilter(deployment_id=ours, state=filters.FlowRunFilterState(type=unfinished))
     with prefect.get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(flow_run_filter=killed):
-            client.set_flow_run_state(run.id, Crashed(message="`recfunnel up` was stopped."), force=True)
+        runs = client.read_flow_runs(flow_run_filter=killed)
+        with deployments.lock_of(project, str(deployment.flow_name)).if_free() as none_is_alive:
+            for run in runs if none_is_alive else []:
+                client.set_flow_run_state(run.id, Crashed(message="Its scheduler was stopped."), force=True)
 
 
 if __name__ == "__main__":
+    scheduled = Project.open(sys.argv[1])
+    os.chdir(scheduled.config_path.parent)
     prefect.serve(
-        *deployments_of(Project.open(sys.argv[1]), sys.argv[2]),
+        *deployments_of(scheduled, sys.argv[2]),
         pause_on_shutdown=False,
         print_starting_message=False,
         query_seconds=_POLL_SECONDS,

@@ -27,7 +27,10 @@ def add_events(project):
 
 def add_version(registry):
     """The first version's bundle once more, with a run and files of its own."""
-    with mlflow_store.as_default(registry.project), mlflow.start_run(experiment_id="1") as run:
+    with (
+        mlflow_store.as_default(registry.project),
+        mlflow.start_run(experiment_id=registry.experiment().experiment_id) as run,
+    ):
         job = SimpleNamespace(folder=registry.original_folder(registry.get(1)).parent)
         tracking.register(registry, job, run.info.run_id)
     return registry.find(run.info.run_id)

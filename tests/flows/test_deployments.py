@@ -28,9 +28,11 @@ def test_the_schedule_skips_an_overlap_keeps_to_the_winning_recipe_and_notes_a_f
     overrides.roll_back(registry)
 
     with launch.prefect_api(project) as url, launch.connected_to(url()), prefect.tags("auto-scheduled"):
-        with project.lock_if_free("flow-train"):
+        with deployments.lock_of(project, "train"):
             assert deployments.train(project.config_path) is None
+        assert "was skipped" in (project.state / "notifications/train-skipped.json").read_text()
         outcome = deployments.train(project.config_path)
+        assert (project.state / "notifications/train-skipped.json").read_text() == "[]"
         assert (outcome.version, outcome.is_new) == (1, False)
 
         project.config_path.write_text("not TOML")

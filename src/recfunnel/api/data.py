@@ -43,6 +43,7 @@ def init(
 def validate(config: str | Path = DEFAULT_CONFIG) -> DataReport:
     """Check the data. The report says whether it passed."""
     project = open_project(config)
+    from recfunnel.flows.inputs import on_disk
     from recfunnel.validations.data import validate_data
 
-    return validate_data(project.config, project.root)
+    return validate_data(on_disk(project, project.config), project.root)

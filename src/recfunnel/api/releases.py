@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recfunnel.api.opening import DEFAULT_CONFIG, open_registry
-from recfunnel.components.errors import UserError
 
 if TYPE_CHECKING:
     from recfunnel.flows.gates.decisions import Decision
     from recfunnel.flows.gates.status import Status
     from recfunnel.flows.registry import Registry
-
-logger = logging.getLogger(__name__)
 
 
 def status(config: str | Path = DEFAULT_CONFIG) -> Status:
@@ -32,9 +28,12 @@ def gate(config: str | Path = DEFAULT_CONFIG, *, at: str | float | None = None) 
 
     moment = None if at is None else parse_time(at)
     registry = open_registry(config)
+    from recfunnel.flows.catching_up import catch_up
     from recfunnel.flows.gates import promotion
 
-    return promotion.look(registry, moment)
+    decisions = promotion.look(registry, moment)
+    catch_up(registry)
+    return decisions
 
 
 def promote(version: int, config: str | Path = DEFAULT_CONFIG) -> list[Decision]:
@@ -61,9 +60,6 @@ def _refreshing_a_new_champion(registry: Registry) -> Iterator[None]:
     before = registry.lineup()
     yield
     if registry.lineup() != before:
-        from recfunnel.flows.refresh import refresh
+        from recfunnel.flows.catching_up import try_refresh
 
-        try:  # After the alias has moved: broken data may be the very reason for moving it.
-            refresh(registry.project)
-        except UserError as error:
-            logger.warning("The champion serves its old items and histories, as it cannot be refreshed. %s", error)
+        try_refresh(registry)

@@ -13,7 +13,7 @@ import httpx
 from recfunnel.components.errors import UserError
 from recfunnel.components.log.store import EventLog
 from recfunnel.components.manifest import verify
-from recfunnel.flows import mlflow_store
+from recfunnel.flows import claims, mlflow_store
 from recfunnel.flows.registry import Registry
 from recfunnel.serving import access, packaging
 from recfunnel.serving.lineup import Release
@@ -39,6 +39,7 @@ def serve_command(
         logger.warning("%s The version will be served as it was trained.", error)
         release = Release(release.version)
         verify(bundle := registry.reader.bundle_folder(release))
+    claims.require_shared_log(registry)
     EventLog(project.log_url).close()
     logger.info("Starting the service with version %d on http://%s:%d", release.version, host, port)
     arguments = {"bundle": bundle, "model_version": release.version, "refresh": release.refresh}

@@ -1,11 +1,11 @@
-"""Runs a project's servers together, on loopback."""
+"""Runs a project's servers together on loopback, or its schedules alone."""
 
 import logging
 import os
 import shutil
 import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import NoReturn
@@ -15,6 +15,7 @@ import httpx
 from recfunnel.cli.console import stdout
 from recfunnel.components.errors import UserError
 from recfunnel.flows import mlflow_store
+from recfunnel.flows.claims import claim
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
 from recfunnel.flows.running import addresses, launch, prefect_server, tether
@@ -51,12 +52,31 @@ def up(project: Project, ports: Mapping[str, int], workers: int) -> NoReturn:
         servers.wait_until_ready()
         with launch.connected_to(api):
             for deployment in deployments:
-                scheduler.register(deployment)
-        servers.add("scheduler", partial(_scheduler, project, api, suffix))
+                scheduler.register(project, deployment)
+        # Its runs yield to the service, and leave it a core.
+        threads = dict.fromkeys(["OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(max((os.cpu_count() or 1) - 1, 1)))
+        servers.add("scheduler", partial(_scheduler, project, api, suffix, _YIELDING, threads))
 
         addresses.publish(project, urls)
         stdout.print(f"Service  {urls['service']}\nPrefect  {urls['prefect']}\nMLflow   {urls['mlflow']}")
         stdout.print(f"Their output is in {project.folder('output')}. Ctrl-C stops them all.")
+        servers.keep_alive()
+
+
+def worker(project: Project) -> NoReturn:
+    if not (api := os.environ.get("PREFECT_API_URL")):
+        raise UserError("A worker needs PREFECT_API_URL, the address of a Prefect server. `recfunnel up` has its own.")
+    with launch.client_settings(project), closing(Supervisor(project)) as servers:
+        from recfunnel.flows.running import scheduler
+
+        suffix = f"-{project.digest}"
+        deployments = scheduler.deployments_of(project, suffix)
+        claim(Registry(project))
+        with launch.connected_to(api):
+            for deployment in deployments:
+                scheduler.register(project, deployment)
+        servers.add("scheduler", partial(_scheduler, project, api, suffix, (), {}))
+        stdout.print(f"Running {', '.join(each.full_name for each in deployments)}. Ctrl-C stops them.")
         servers.keep_alive()
 
 
@@ -80,10 +100,10 @@ def _service(project: Project, port: int, workers: int) -> tether.Process:
     return tether.start(command, os.environ, project.output("service"))
 
 
-def _scheduler(project: Project, api: str, suffix: str) -> tether.Process:
-    """Its runs yield to the service, and leave it a core."""
-    threads = dict.fromkeys(["OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(max((os.cpu_count() or 1) - 1, 1)))
-    command = [*_YIELDING, *_PYTHON, "recfunnel.flows.running.scheduler", str(project.config_path), suffix]
+def _scheduler(
+    project: Project, api: str, suffix: str, priority: Sequence[str], threads: dict[str, str]
+) -> tether.Process:
+    command = [*priority, *_PYTHON, "recfunnel.flows.running.scheduler", str(project.config_path), suffix]
     return tether.start(command, threads | os.environ | {"PREFECT_API_URL": api, "PYTHONSAFEPATH": "1"}, None)
 
 

@@ -28,6 +28,15 @@ def up(
 
 
 @app.command()
+def worker(config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Run the schedules for the Prefect server of PREFECT_API_URL, until Ctrl-C."""
+    project = open_project(config)
+    from recfunnel.cli.up import worker
+
+    worker(project)
+
+
+@app.command()
 def refresh(config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Bring the live versions' histories, trends and items up to date, without training."""
     if versions := running.refresh(config):
