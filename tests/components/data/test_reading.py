@@ -98,7 +98,7 @@ def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
         ('user_id,item_id\n1,2\n1,12" single\n3,4\n', "line 3 has a stray quotation mark"),
         ('{"user_id": 1}\n{"user_id": NaN}\n', "line 2 is not one whole JSON object"),
         (CLEAN.encode("cp1252"), "Save it as UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-9], "ended before"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "ended before"),
         (b"PK\x03\x04 and no more", "not a workbook"),
         (b"PAR1 and no more", "Cannot read"),
     ],
