@@ -1,16 +1,22 @@
 """Array types, and records of arrays that are stored as memory-mapped files."""
 
+import math
+import mmap
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self, get_type_hints
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -37,8 +43,39 @@ class Stored:
 
 
 def map_array(path: Path) -> NDArray[Any]:
-    # Copy-on-write, because torch and numba treat read-only arrays as another type.
-    return np.asarray(np.load(path, mmap_mode="c"))
+    """Copy-on-write, because torch and numba treat read-only arrays as another type."""
+    with path.open("rb") as file:
+        np.lib.format.read_magic(file)
+        shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)  # `np.load` would leave out the room.
+        return np.ndarray(shape, dtype, mapping, file.tell(), order="F" if is_fortran else "C")
+
+
+def leave_room(path: Path, share: float) -> None:
+    """Zeros after a saved array, for `with_room`. They take no space on most disks, and NumPy ignores them."""
+    os.truncate(path, int(path.stat().st_size * (1 + share)))
+
+
+def with_room(array: NDArray[Any], rows: int, axis: int = 0) -> NDArray[Any]:
+    """Filled up with zeros to `rows` rows. Within the room that its file has, a mapped array is not copied.
+
+    Any axes before `axis` have length 1.
+    """
+    shape, mapping = (*array.shape[:axis], rows, *array.shape[axis + 1 :]), array.base
+    if isinstance(mapping, mmap.mmap) and array.flags.c_contiguous:
+        start = array.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
+        if start + math.prod(shape) * array.itemsize <= len(mapping):
+            return np.ndarray(shape, array.dtype, mapping, start)
+    return np.pad(array, [(0, new - old) for new, old in zip(shape, array.shape, strict=True)])
+
+
+def save_table(table: pl.DataFrame, path: Path) -> None:
+    """As one uncompressed batch, so that it can be mapped and its rows gathered without a copy."""
+    table.rechunk().write_ipc(path, record_batch_size=max(len(table), 1))
+
+
+def map_table(path: Path) -> pl.DataFrame:
+    return pl.DataFrame(pa.ipc.open_file(pa.memory_map(str(path))).read_all())  # Polars's own reader copies.
 
 
 def spans(starts: Ints, ends: Ints) -> Ints:
@@ -64,11 +101,6 @@ def padded(values: NDArray[Any], lengths: Ints, fill: int = 0) -> NDArray[Any]:
 def for_each_row(items: Ints, rows: int) -> Ints:
     """[rows, items], with at least one column."""
     return np.tile(items if len(items) else np.zeros(1, np.int32), (rows, 1))
-
-
-def with_room(array: NDArray[Any], rows: int) -> NDArray[Any]:
-    """A copy, filled up with zeros to `rows` rows."""
-    return np.pad(array, [(0, rows - len(array))] + [(0, 0)] * (array.ndim - 1))
 
 
 def chunks(indices: Ints, size: int) -> list[Ints]:

@@ -1,8 +1,11 @@
 """A bundle's format version, and a checksum of each of its files."""
 
 import hashlib
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
+import xxhash
 from pydantic import BaseModel, ValidationError
 
 from recfunnel.components.errors import UserError
@@ -16,26 +19,44 @@ class _Manifest(BaseModel):
     checksums: dict[str, str]
 
 
-def seal(folder: Path) -> None:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
+def seal(folder: Path, known: Mapping[str, str] | None = None) -> None:
+    """Files whose checksums are `known` are not read."""
+    names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    checksums = {name: (known or {}).get(name) or _checksum(folder / name) for name in names}
     (folder / _MANIFEST).write_text(_Manifest(format=FORMAT, checksums=checksums).model_dump_json(indent=2))
+
+
+def share(source: Path, pattern: str, folder: Path) -> dict[str, str]:
+    """Links some files of a sealed folder into another, and returns the checksums that they were sealed with."""
+    checksums = {name: checksum for name, checksum in _read(source).checksums.items() if Path(name).match(pattern)}
+    for name in checksums:
+        try:
+            (folder / name).hardlink_to(source / name)
+        except OSError:  # Another file system, or one with no hard links.
+            shutil.copyfile(source / name, folder / name)
+    return checksums
 
 
 def verify(folder: Path) -> None:
     try:
-        manifest = _Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
-        if manifest.format > FORMAT:
-            raise UserError(f"The bundle {folder} was written by a later recfunnel. Upgrade to open it.")
-        changed = [name for name, checksum in manifest.checksums.items() if _checksum(folder / name) != checksum]
+        changed = [name for name, checksum in _read(folder).checksums.items() if _checksum(folder / name) != checksum]
     except OSError as error:
         raise UserError(f"The bundle {folder} is damaged: cannot read {error.filename}.") from error
-    except ValidationError as error:
-        raise UserError(f"The bundle {folder} is damaged: its manifest is not valid.") from error
     if changed:
         raise UserError(f"The bundle {folder} is damaged: {', '.join(changed)} changed since it was written.")
 
 
+def _read(folder: Path) -> _Manifest:
+    try:
+        manifest = _Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
+    except ValidationError as error:
+        raise UserError(f"The bundle {folder} is damaged: its manifest is not valid.") from error
+    if manifest.format > FORMAT:
+        raise UserError(f"The bundle {folder} was written by a later recfunnel. Upgrade to open it.")
+    return manifest
+
+
 def _checksum(path: Path) -> str:
+    """XXH3 keeps up with reading. A cryptographic hash would prove no more, as it would lie beside the file."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]

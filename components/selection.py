@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from recfunnel.components.arrays import Bools, Ints
+from recfunnel.components.arrays import Bools, Bytes, Ints
 
 
 @dataclass(frozen=True)
@@ -24,5 +23,5 @@ class Selection:
         return np.flatnonzero(self.mask).astype(np.int32)
 
     @cached_property
-    def bits(self) -> NDArray[np.uint8]:
+    def bits(self) -> Bytes:
         return np.packbits(self.mask, bitorder="little")

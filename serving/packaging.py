@@ -17,7 +17,19 @@ ENTRY_SERVICE = "recfunnel.serving.service:Recommender"
 _SELDOM_COLLECTING = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)"  # Saves a third.
 BENTOML = (sys.executable, "-P", "-c", f"{_SELDOM_COLLECTING}; from bentoml_cli.cli import cli; cli()")
 
-_FUNNEL_LIBRARIES = ("faiss-cpu", "numba", "numpy", "polars", "pydantic", "safetensors", "scipy", "sqlalchemy", "torch")
+_FUNNEL_LIBRARIES = (
+    "faiss-cpu",
+    "numba",
+    "numpy",
+    "polars",
+    "pydantic",
+    "safetensors",
+    "scipy",
+    "sqlalchemy",
+    "torch",
+    "pyarrow",
+    "xxhash",
+)
 SERVICE_LIBRARIES = ("fastapi", "filelock", "httptools", "mlflow", "prometheus-client", "starlette", "uvloop")
 _EXTRAS = ("boto3", "psycopg", "psycopg-binary")  # For bundles on S3, and a log or a registry on PostgreSQL.
 

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from recfunnel.components.arrays import Bools, map_array
+from recfunnel.components.arrays import Bools, map_array, map_table, save_table
 from recfunnel.components.features.fields import Bags, Layout
-from recfunnel.components.features.vocabulary import Vocabulary
+from recfunnel.components.features.vocabulary import IdTable, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Entities:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.table.to_series().to_list())
+        return Vocabulary(self.table.to_series())
 
     @classmethod
     def encode(cls, side: str, table: pl.DataFrame, listed_count: int, layout: Layout) -> Self:
@@ -51,13 +51,17 @@ class Entities:
 
     def save(self, folder: Path) -> None:
         self.features.save(folder / "features")
-        self.table.write_parquet(folder / "table.parquet")
+        self.vocabulary.table.save(folder / "ids")
+        save_table(self.table, folder / "table.arrow")
         np.save(folder / "listed.npy", self.listed)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        table = pl.read_parquet(folder / "table.parquet", glob=False)
-        return cls(table, Bags.load(folder / "features"), map_array(folder / "listed.npy"))
+        loaded = cls(
+            map_table(folder / "table.arrow"), Bags.load(folder / "features"), map_array(folder / "listed.npy")
+        )
+        vars(loaded)["vocabulary"] = Vocabulary(IdTable.load(folder / "ids"))
+        return loaded
 
 
 def with_every_id(table: pl.DataFrame | None, logged_ids: pl.Series) -> tuple[pl.DataFrame, int]:

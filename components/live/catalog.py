@@ -10,7 +10,7 @@ import polars as pl
 import torch
 
 from recfunnel.components.arrays import Ints, with_room
-from recfunnel.components.bundle import Bundle
+from recfunnel.components.bundle import ROOM, Bundle
 from recfunnel.components.columns import ITEM
 from recfunnel.components.config.sources import TableSource
 from recfunnel.components.features.fields import Bags
@@ -29,7 +29,7 @@ class LiveCatalog:
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle, self.revision = bundle, 0
-        self._stored = ItemColumns(bundle.catalog.table)
+        self._stored = ItemColumns(bundle.catalog.table, bundle.postings)
         self._changed_rows: dict[int, dict[str, Cell]] = {}
         self._changed: ItemColumns | None = None
         self.filtered: dict[str, Condition] = {}  # The last condition on each column, by which a successor warms up.
@@ -107,12 +107,12 @@ def _with_room(bundle: Bundle, count: int) -> Bundle:
     catalog, snapshot, recaller = bundle.catalog, bundle.snapshot, bundle.recaller
     if count <= len(catalog):
         return bundle
-    size = count + count // 16 + 64
+    size = count + int(count * ROOM / 4)
     features = Bags(with_room(catalog.features.numbers, size), with_room(catalog.features.weights, size))
     grown = catalog.with_arrays(features, with_room(catalog.listed, size))
     return replace(
         bundle,
-        snapshot=replace(snapshot, items=grown, trends=with_room(snapshot.trends[-1], size)[None]),
+        snapshot=replace(snapshot, items=grown, trends=with_room(snapshot.trends, size, axis=1)),
         recaller=replace(
             recaller, retriever=replace(recaller.retriever, vectors=with_room(recaller.retriever.vectors, size))
         ),

@@ -8,20 +8,21 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from recfunnel.components.arrays import Bools, Floats, Ints
+from recfunnel.components.arrays import Bools, Floats
 from recfunnel.components.columns import ITEM
-from recfunnel.components.data.values import parse_categories, parse_numbers, spell_category
+from recfunnel.components.data.values import parse_numbers, spell_category
 from recfunnel.components.errors import UserError
-from recfunnel.components.live.cells import LIST_SEPARATOR, as_number
+from recfunnel.components.live.cells import as_number
+from recfunnel.components.live.postings import Postings
 from recfunnel.components.request import Condition, Scalar
 
 
 class ItemColumns:
-    """A table of items. A column is indexed when a filter first names it."""
+    """A table of items. A column that `postings` does not cover is indexed when a filter first names it."""
 
-    def __init__(self, table: pl.DataFrame) -> None:
+    def __init__(self, table: pl.DataFrame, postings: Postings | None = None) -> None:
         self.table = table
-        self._columns = {column.name: _Column(column) for column in table}
+        self._columns = {column.name: _Column(column, postings) for column in table}
 
     def passing(self, conditions: Mapping[str, Condition]) -> Bools:
         """A flag for each row. An item with no value fails, and so do all if the table lacks the column."""
@@ -40,6 +41,7 @@ def require_column(name: str, columns: Collection[str], use: str) -> None:
 @dataclass(frozen=True)
 class _Column:
     cells: pl.Series
+    stored: Postings | None
 
     def passing(self, condition: Condition) -> Bools:
         name = self.cells.name
@@ -48,12 +50,9 @@ class _Column:
         values: Sequence[Scalar] = [condition] if isinstance(condition, Scalar | int) else condition
         if self.cells.dtype.is_numeric():
             return np.isin(self._numbers, [as_number(name, value) for value in values])
-        keys, rows = self._postings
-        wanted = pl.Series(list(map(str if name == ITEM else spell_category, values)), dtype=pl.String)
-        starts, ends = (keys.search_sorted(wanted, side).to_numpy().astype(np.int64) for side in ("left", "right"))
         passed = np.zeros(len(self.cells), np.bool_)
-        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
-            passed[rows[start:end]] = True
+        for rows in self._postings.rows_with(name, list(map(str if name == ITEM else spell_category, values))):
+            passed[rows] = True
         return passed
 
     def _within(self, bounds: Mapping[str, float | None]) -> Bools:
@@ -71,20 +70,5 @@ class _Column:
         return (parse_numbers(self.cells) if self.cells.dtype == pl.String else self.cells.cast(pl.Float64)).to_numpy()
 
     @cached_property
-    def _postings(self) -> tuple[pl.Series, Ints]:
-        """Each value with a row that has it, sorted by value."""
-        pairs = values_of(self.cells).sort("value", "row")
-        return pairs["value"].rechunk(), pairs["row"].to_numpy().astype(np.int64)
-
-
-def values_of(cells: pl.Series) -> pl.DataFrame:
-    """A `row` and a `value`, as text, for each value in a column. Text such as `a|b` is itself, `a` and `b`."""
-    pairs = cells.to_frame("value").with_row_index("row")
-    if cells.name == ITEM:
-        return pairs
-    if cells.dtype == pl.String:
-        lists = pairs.filter(pl.col("value").str.contains(LIST_SEPARATOR, literal=True))
-        pairs = pl.concat([pairs, lists.with_columns(pl.col("value").str.split(LIST_SEPARATOR)).explode("value")])
-    elif cells.dtype.is_nested():
-        pairs = pairs.explode("value")
-    return pairs.with_columns(parse_categories(pairs["value"].cast(pl.String))).drop_nulls()
+    def _postings(self) -> Postings:
+        return self.stored if self.stored and self.stored.covers(self.cells.name) else Postings.of([self.cells])

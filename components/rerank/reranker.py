@@ -8,7 +8,7 @@ from recfunnel.components.candidates import Candidates
 from recfunnel.components.config.serving import RerankSettings
 from recfunnel.components.kernels import kernel
 from recfunnel.components.live.catalog import LiveCatalog
-from recfunnel.components.live.filters import values_of
+from recfunnel.components.live.postings import values_of
 from recfunnel.components.recall.sources import directions
 
 

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from recfunnel.components import manifest
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.errors import UserError
 from recfunnel.components.funnel import Funnel
@@ -26,7 +27,7 @@ def test_a_bundle_holds_no_column_of_the_users_file_but_the_id(funnel):
 
 def test_a_bundle_holds_no_pickle(bundle_folder):
     suffixes = {path.suffix for path in bundle_folder.rglob("*") if path.is_file()}
-    assert suffixes == {".json", ".npy", ".parquet", ".safetensors", ".faiss"}
+    assert suffixes == {".json", ".npy", ".arrow", ".safetensors", ".faiss"}
 
 
 @pytest.mark.parametrize("name", ["ranker.safetensors", "snapshot/histories/items.npy", "manifest.json"])
@@ -38,7 +39,37 @@ def test_damage_is_refused(copy, name, damage):
 
 
 def test_a_later_format_is_refused(copy):
-    manifest = copy / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 999}))
+    path = copy / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 999}))
     with pytest.raises(UserError, match="later recfunnel"):
         Bundle.load(copy)
+
+
+def test_one_flipped_bit_in_any_file_is_refused(copy):
+    for path in [path for path in copy.rglob("*") if path.is_file() and path.name != "manifest.json"]:
+        whole = path.read_bytes()
+        middle = len(whole) // 2
+        path.write_bytes(whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :])
+        with pytest.raises(UserError, match=f"{path.name} changed"):
+            Bundle.load(copy)
+        path.write_bytes(whole)
+
+
+def test_a_setting_that_this_release_lacks_is_named(copy):
+    config = json.loads((copy / "config.json").read_text())
+    config["serving"]["colour"] = "red"
+    (copy / "config.json").write_text(json.dumps(config))
+    (copy / "manifest.json").unlink()
+    manifest.seal(copy)
+    with pytest.raises(UserError, match=r"(?s)another release.*serving: unknown key 'colour'"):
+        Bundle.load(copy)
+
+
+def test_shared_weights_are_one_file_whose_damage_is_not_sealed_in(funnel, copy, tmp_path):
+    funnel.bundle.save(tmp_path / "sound", weights_from=copy)
+    assert (tmp_path / "sound" / "ranker.safetensors").samefile(copy / "ranker.safetensors")
+    assert Funnel.load(tmp_path / "sound").recommend([Request()], 10) == funnel.recommend([Request()], 10)
+    (copy / "ranker.safetensors").write_bytes(b"damaged")
+    funnel.bundle.save(tmp_path / "later", weights_from=copy)
+    with pytest.raises(UserError, match="damaged"):
+        Bundle.load(tmp_path / "later")

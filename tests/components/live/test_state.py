@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -116,3 +117,14 @@ def test_upserts_are_typed_as_a_refresh_under_a_later_config_typed_the_table(fun
     )
     assert list(scores(later, Request(filter={"sizes": "XL"}))) == ["i0001"]
     assert list(scores(later, Request(filter={"stock": {"min": 2}}))) == ["i0002"]
+
+
+def test_a_new_item_copies_no_array_of_the_catalogue(live, log):
+    def arrays(bundle):
+        features = vars(bundle.catalog.features).values()
+        return [bundle.recaller.retriever.vectors, bundle.student_vectors, bundle.snapshot.trends, *features]
+
+    before = arrays(live.bundle)
+    log.upsert_items([ItemNews("lamp", {}, None)])
+    assert "lamp" in scores(live, Request())
+    assert all(map(np.shares_memory, before, arrays(live.bundle)))
