@@ -4,10 +4,10 @@ import shutil
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from recfunnel.components import manifest
 from recfunnel.components.arrays import Floats, leave_room, map_array
@@ -16,6 +16,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.results import Evaluation
 from recfunnel.components.features.entities import Entities
+from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.snapshot import Snapshot
 from recfunnel.components.learning.catalog import catalog_vectors
 from recfunnel.components.learning.weights import load_weights, save_weights
@@ -27,6 +28,8 @@ from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.recall.index import Index
 from recfunnel.components.recall.retriever import Retriever
+
+Record = TypeVar("Record", bound=BaseModel)
 
 ROOM = 1 / 16
 """Left after each array that has a row for each item, so that upserts extend it in place."""
@@ -73,10 +76,8 @@ class Bundle:
         (draft / "config.json").write_text(self.config.model_dump_json(indent=2), encoding="utf-8")
         if self.evaluation:
             (draft / "evaluation.json").write_text(self.evaluation.model_dump_json(indent=2), encoding="utf-8")
-        np.save(draft / "recall_vectors.npy", self.recaller.retriever.vectors)
+        _save_search(self.recaller, draft)
         np.save(draft / "student_vectors.npy", self.student_vectors)
-        for channel, index in {Channel.U2I: self.recaller.retriever.index, **self.recaller.indexes}.items():
-            index.save(draft / f"{channel.name.lower()}.faiss")
         for path in chain.from_iterable(map(draft.glob, _ITEM_ARRAYS)):
             leave_room(path, ROOM)
         if not weights_from:
@@ -89,31 +90,45 @@ class Bundle:
     @classmethod
     def load(cls, folder: Path) -> Self:
         manifest.verify(folder)
-        try:
-            return cls._read(folder)
-        except ValidationError as error:
-            place = ".".join(map(str, (fault := error.errors()[0])["loc"]))
-            cause = fault["msg"].removeprefix("Value error, ")
-            raise UserError(
-                f"The bundle {folder} was written by another release of recfunnel. Install that one, or train again."
-                f"\n  {error.title} {place}: {cause}"
-            ) from error
-
-    @classmethod
-    def _read(cls, folder: Path) -> Self:
-        config = Config.model_validate_json((folder / "config.json").read_bytes())
-        snapshot = Snapshot.load(folder / "snapshot")
+        config, snapshot = _read(Config, folder / "config.json"), Snapshot.load(folder / "snapshot")
         schema, evaluation = snapshot.schema, folder / "evaluation.json"
-        recall = load_weights(lambda: FactorizationMachine(schema, config.recall), folder / "recall.safetensors")
-        indexes = {Channel[path.stem.upper()]: Index.load(path) for path in folder.glob("*.faiss")}
-        retriever = Retriever(recall, map_array(folder / "recall_vectors.npy"), indexes.pop(Channel.U2I))
         return cls(
             config,
             snapshot,
-            Recaller(config, retriever, indexes),
+            load_recaller(folder, config, schema),
             load_weights(lambda: new_student(schema, config), folder / "student.safetensors"),
             map_array(folder / "student_vectors.npy"),
             load_weights(lambda: Ranker(schema, config), folder / "ranker.safetensors"),
-            Evaluation.model_validate_json(evaluation.read_bytes()) if evaluation.exists() else None,
+            _read(Evaluation, evaluation) if evaluation.exists() else None,
             Postings.load(folder / "postings"),
         )
+
+
+def save_recaller(recaller: Recaller, folder: Path) -> None:
+    save_weights(recaller.retriever.model, folder / "recall.safetensors")
+    _save_search(recaller, folder)
+
+
+def load_recaller(folder: Path, config: Config, schema: Schema) -> Recaller:
+    model = load_weights(lambda: FactorizationMachine(schema, config.recall), folder / "recall.safetensors")
+    indexes = {Channel[path.stem.upper()]: Index.load(path) for path in folder.glob("*.faiss")}
+    retriever = Retriever(model, map_array(folder / "recall_vectors.npy"), indexes.pop(Channel.U2I))
+    return Recaller(config, retriever, indexes)
+
+
+def _save_search(recaller: Recaller, folder: Path) -> None:
+    np.save(folder / "recall_vectors.npy", recaller.retriever.vectors)
+    for channel, index in {Channel.U2I: recaller.retriever.index, **recaller.indexes}.items():
+        index.save(folder / f"{channel.name.lower()}.faiss")
+
+
+def _read(kind: type[Record], path: Path) -> Record:
+    """The file is as it was written, so whatever is wrong with it is a difference between releases."""
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        [fault, *_] = error.errors()
+        raise UserError(
+            f"The bundle {path.parent} was written by another release of recfunnel. Install that one, or train again."
+            f"\n  {': '.join([path.name, *map(str, fault['loc']), fault['msg'].removeprefix('Value error, ')])}"
+        ) from error

@@ -8,14 +8,17 @@ from pathlib import Path
 import xxhash
 from pydantic import BaseModel, ValidationError
 
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import UserError, require_format
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
 
 
-class _Manifest(BaseModel):
+class _AnyManifest(BaseModel):
     format: int
+
+
+class _Manifest(_AnyManifest):
     checksums: dict[str, str]
 
 
@@ -47,13 +50,12 @@ def verify(folder: Path) -> None:
 
 
 def _read(folder: Path) -> _Manifest:
+    text = (folder / _MANIFEST).read_bytes()
     try:
-        manifest = _Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
+        require_format(f"The bundle {folder}", _AnyManifest.model_validate_json(text).format, FORMAT)
+        return _Manifest.model_validate_json(text)
     except ValidationError as error:
         raise UserError(f"The bundle {folder} is damaged: its manifest is not valid.") from error
-    if manifest.format > FORMAT:
-        raise UserError(f"The bundle {folder} was written by a later recfunnel. Upgrade to open it.")
-    return manifest
 
 
 def _checksum(path: Path) -> str:

@@ -1,6 +1,5 @@
 """Which items pass a filter: any of the values, in all of the columns."""
 
-import difflib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ import polars as pl
 from recfunnel.components.arrays import Bools, Floats
 from recfunnel.components.columns import ITEM
 from recfunnel.components.data.values import parse_numbers, spell_category
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import UserError, nearest
 from recfunnel.components.live.cells import as_number
 from recfunnel.components.live.postings import Postings
 from recfunnel.components.request import Condition, Scalar
@@ -34,8 +33,8 @@ class ItemColumns:
 
 def require_column(name: str, columns: Collection[str], use: str) -> None:
     if name not in columns:
-        [nearest] = difflib.get_close_matches(name, columns, n=1, cutoff=0)
-        raise UserError(f"{use} names '{name}', which is no column of the items; did you mean '{nearest}'?")
+        meant = nearest(name, columns)
+        raise UserError(f"{use} names '{name}', which is no column of the items; did you mean '{meant}'?")
 
 
 @dataclass(frozen=True)
