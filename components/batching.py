@@ -29,8 +29,7 @@ def choose_items(
     trace: Trace,
     choose: Callable[[Query], Candidates],
 ) -> list[Ranking]:
-    if n < 1:
-        raise UserError(f"n must be at least 1, not {n}.")
+    require_count(n)
     rankings: list[Ranking] = []
     for _, alike in groupby(requests, lambda request: request.filter):
         while part := list(islice(alike, _chunk_size(n))):
@@ -64,6 +63,11 @@ def order_items(
         for index, scores in zip(part.tolist(), scored.scores, strict=True):
             rankings[index] = _ordered(item_ids[index], scores[: lengths[index]], scored.chances is not None)
     return [rankings[index] for index in range(len(requests))]
+
+
+def require_count(n: int) -> None:
+    if n < 1:
+        raise UserError(f"n must be at least 1, not {n}.")
 
 
 def item_numbers(snapshot: Snapshot, item_ids: Sequence[str]) -> Ints:

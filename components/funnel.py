@@ -13,7 +13,7 @@ from recfunnel.components.config.serving import Exclude
 from recfunnel.components.errors import UserError
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.live.state import LiveState
-from recfunnel.components.log.store import EventLog
+from recfunnel.components.log.records import NewsSource
 from recfunnel.components.recall.lookalikes import Lookalikes
 from recfunnel.components.recall.sources import trending_instead
 from recfunnel.components.request import Condition, Ranking, Request
@@ -25,14 +25,14 @@ from recfunnel.components.trace import Trace
 class Funnel:
     """With a `log`, answers follow its events and upserts. One thread at a time may ask."""
 
-    def __init__(self, bundle: Bundle, log: EventLog | None = None, stages: Callable[[Bundle], Stages] = Stages.of):
+    def __init__(self, bundle: Bundle, log: NewsSource | None = None, stages: Callable[[Bundle], Stages] = Stages.of):
         self.live = LiveState(bundle, log)
         self._settings, self._stages = bundle.config.serving, stages
         self._reranker = Reranker(self.live.catalog, bundle.config.rerank)
         self._lookalikes = Lookalikes(self.live)
 
     @classmethod
-    def load(cls, folder: Path, log: EventLog | None = None) -> Self:
+    def load(cls, folder: Path, log: NewsSource | None = None) -> Self:
         return cls(Bundle.load(folder), log)
 
     @property

@@ -21,6 +21,7 @@ from recfunnel.components.prerank.student import Student
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.sampling.samples import Samples
+from recfunnel.components.splitting import IN_PROCESS, Workers
 
 Reporter = Callable[[str, int, Mapping[str, float]], None]
 
@@ -37,6 +38,7 @@ class Job:
     config: Config
     report: Reporter
     start: Path | None = None
+    workers: Workers = IN_PROCESS
 
     @property
     def dataset_folder(self) -> Path:

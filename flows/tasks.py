@@ -14,9 +14,13 @@ R = TypeVar("R")
 
 
 def step(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-    """Steps pass files, which Prefect's cache cannot see."""
     logger.info(name_of(function).capitalize())
-    return Task(function, name=name_of(function), cache_policy=NO_CACHE)(*args, **kwargs)
+    return as_task(function)(*args, **kwargs)
+
+
+def as_task(function: Callable[P, R]) -> Task[P, R]:
+    """Ours pass files, which Prefect's cache cannot see."""
+    return Task(function, name=name_of(function), cache_policy=NO_CACHE)
 
 
 def name_of(function: Callable[..., object]) -> str:

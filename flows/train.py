@@ -4,9 +4,12 @@ Each `step` is a Prefect task. So is each `once`, which a training that was kill
 `learn` is a `once` that runs under torchrun if the config asks for ranks.
 """
 
+from dataclasses import replace
+
 from recfunnel.components import steps
 from recfunnel.components.learning import device
 from recfunnel.flows import pruning, release, tracking
+from recfunnel.flows.cluster import workers_of
 from recfunnel.flows.gates import baseline, gate, promotion
 from recfunnel.flows.outcome import Outcome
 from recfunnel.flows.registry import Registry
@@ -21,9 +24,10 @@ def train(registry: Registry, *, accept_data: bool, full: bool) -> Outcome:
     export, report = step(validate, registry.project)
     profile = step(check_drift, registry, export, accept=accept_data)
     training = step(read_log, registry, export, full=full)
-    job, once, learn = training.job, training.once, training.learn
+    once, learn = training.once, training.learn
 
-    with training.until_done():
+    with workers_of(registry.project) as workers, training.until_done():
+        job = replace(training.job, workers=workers)
         if training.run_id:
             with tracking.active(registry, training.run_id, report):
                 baseline.keep_baseline(registry, training.run_id, profile)

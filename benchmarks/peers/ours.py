@@ -17,7 +17,7 @@ from recfunnel.components.columns import ITEM, REQUEST, USER
 from recfunnel.components.config import Config, load_config
 from recfunnel.components.config.models import Learning
 from recfunnel.components.data.loading import load_dataset
-from recfunnel.components.data.reading import read_table
+from recfunnel.components.data.reading import read_table, spelled
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.learning.loop import Course, Trainer
@@ -123,7 +123,7 @@ def laps(model: str, task: Path, out: Path, epoch_counts: Iterable[int]) -> Iter
 
 def _top_lists(task: Path, snapshot: Snapshot, at_once: int, choose: Callable[[Query], Candidates]) -> pl.DataFrame:
     rows = []
-    for part in read_table(task / "ask_users.csv", [USER]).iter_slices(at_once):
+    for part in spelled(read_table(task / "ask_users.csv", [USER])).iter_slices(at_once):
         chosen = choose(live_query(snapshot, [Request(user_id) for user_id in part[USER]]))
         for user_id, items in zip(part[USER], chosen.items, strict=True):
             item_ids = snapshot.items.vocabulary.ids(items[items > 0])
@@ -134,7 +134,7 @@ def _top_lists(task: Path, snapshot: Snapshot, at_once: int, choose: Callable[[Q
 def _scored_slates(
     task: Path, snapshot: Snapshot, context: tuple[str, ...], score: Callable[[Query, Ints], Floats]
 ) -> pl.DataFrame:
-    asked = read_table(task / "ask_slates.csv", [REQUEST, USER, ITEM, *context])
+    asked = spelled(read_table(task / "ask_slates.csv", [REQUEST, USER, ITEM, *context]))
     parts = []
     for slates in asked.group_by(REQUEST, USER, *context).agg(ITEM).iter_slices(_REQUESTS_AT_ONCE):
         requests = [Request(row[USER], {name: row[name] for name in context}) for row in slates.to_dicts()]

@@ -18,7 +18,7 @@ from recfunnel.components.data.ids import without_decimals
 from recfunnel.components.data.values import as_text, flattened, parse_categories
 from recfunnel.components.errors import UserError
 
-__all__ = ["FILE", "ROW", "EncodingError", "describe_absence", "read_files", "read_table", "stacked"]
+__all__ = ["FILE", "ROW", "EncodingError", "describe_absence", "read_files", "read_table", "spelled", "stacked"]
 
 FILE = "recfunnel.file"
 
@@ -29,27 +29,33 @@ class EncodingError(UserError):
     pass
 
 
-def read_table(
-    path: Path, required: Sequence[str] = (), optional: Sequence[str] = (), known: Sequence[pl.Series] = ()
-) -> pl.DataFrame:
-    """A batch command's input as text, spelled as training spells it.
-
-    The id columns, and those named here, are found whatever their case and spacing in the header. `known` are
-    the model's own columns of ids, which tell an id that is really spelled `1.0` from one saved as a float.
-    """
-    table = _read_file(path, FileSource(path=str(path)), "batch", {*_IDS, *required, *optional}).drop(ROW)
+def read_table(path: Path, required: Sequence[str] = ()) -> pl.DataFrame:
+    """A batch command's input as text. The ids and the `required` columns are found whatever their case and spacing."""
+    table = _read_file(path, FileSource(path=str(path)), "batch", {*_IDS, *required}).drop(ROW)
     for name in required:
         if name not in table.columns:
             raise UserError(f"{path} {describe_absence(name, table.columns)}.")
+    return table
 
-    def spelled(cells: pl.Series) -> pl.Series:
+
+def spelled(table: pl.DataFrame, optional: Sequence[str] = (), known: Sequence[pl.Series] = ()) -> pl.DataFrame:
+    """What `read_table` gave, with its cells and the `optional` columns' names as training spells them.
+
+    `known` are the model's own columns of ids, which tell an id that is really spelled `1.0` from one saved as a float.
+    """
+    try:
+        table = table.rename(_match_header(table.columns, optional))
+    except ValueError as error:
+        raise UserError(f"In the input, {error}.") from error
+
+    def spell(cells: pl.Series) -> pl.Series:
         if cells.name == columns.REQUEST:
             return cells
         if cells.name in _IDS:
             return without_decimals([cells, *(ids for ids in known if ids.name == cells.name)])[0]
         return parse_categories(cells)
 
-    return pl.DataFrame([spelled(flattened(cells)) for cells in table.iter_columns()])
+    return pl.DataFrame([spell(flattened(cells)) for cells in table.iter_columns()])
 
 
 def read_files(root: Path, source: FileSource, table: str, expected: Collection[str] = ()) -> list[pl.DataFrame]:

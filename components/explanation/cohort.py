@@ -1,17 +1,22 @@
 """The terms of recall's score, averaged over a cohort of a version's own events."""
 
+from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
 from numpy.random import Generator
 
-from recfunnel.components.arrays import Ints, chunks
+from recfunnel.components.arrays import Bools, Floats, Ints, chunks
+from recfunnel.components.batching import require_count
 from recfunnel.components.candidates import contains
 from recfunnel.components.errors import UserError
 from recfunnel.components.explanation.events import PastEvents, Segment
 from recfunnel.components.explanation.results import MODEL, CohortExplanation, CohortKind
 from recfunnel.components.explanation.terms import ItemSide, as_parts, user_side
+from recfunnel.components.features.snapshot import Query
 from recfunnel.components.funnel import Funnel
+from recfunnel.components.splitting import IN_PROCESS, Workers
+from recfunnel.components.splitting.models import Asked, Models
 
 _MOST_EVENTS = 10_000
 _REFERENCE_ITEMS = 8  # For each event.
@@ -19,7 +24,11 @@ _CHUNK = 256
 
 
 def explain_cohort(
-    funnel: Funnel, kind: CohortKind = "clicks", where: Segment | None = None, n: int = 20
+    funnel: Funnel,
+    kind: CohortKind = "clicks",
+    where: Segment | None = None,
+    n: int = 20,
+    workers: Workers = IN_PROCESS,
 ) -> CohortExplanation:
     """A false positive is a skip that recall had in its top `n`, and a false negative is a click that it had not.
 
@@ -28,10 +37,9 @@ def explain_cohort(
     """
     if kind not in get_args(CohortKind):
         raise UserError(f"A cohort is one of {', '.join(get_args(CohortKind))}, not '{kind}'.")
-    if n < 1:
-        raise UserError(f"n must be at least 1, not {n}.")
-    events, rng, name = PastEvents(funnel.live), np.random.default_rng(0), _name(kind, where or {})
-    snapshot, model = events.snapshot, funnel.bundle.recaller.retriever.model
+    require_count(n)
+    events, name = PastEvents(funnel.live), _name(kind, where or {})
+    snapshot = events.snapshot
     history, has_skips = snapshot.histories, snapshot.schema.has_impressions
     users, items = events.segment(where or {})
     if kind != "false-positives":
@@ -39,39 +47,61 @@ def explain_cohort(
     else:
         wanted = ~history.clicked & items[history.items] if has_skips else history.clicked
 
-    size, sums = 0, []
-    for part in chunks(events.latest(wanted & users[events.users], _MOST_EVENTS), _CHUNK):
-        members = _members(funnel, events, part, kind, n, rng)
-        if (kept := ((members > 0) & items[members])[:, 0]).any():
-            owners, requests = events.users[part[kept], None], user_side(model, events.query(part[kept]))
-            first, end = (history.starts[owners], history.ends[owners]) if has_skips else (0, len(history.items))
-            others = history.items[rng.integers(first, end, (len(owners), _REFERENCE_ITEMS))]
-            terms = [ItemSide.of(model, snapshot, each).terms(requests) for each in (members[kept], others)]
-            sums.append(np.sum(terms, axis=1, dtype=np.float64))
-            size += len(owners)
-    if not size:
+    parts = (
+        _Part(kind, n, items, Asked.of(events.query(some)), some, events.users[some])
+        for some in chunks(events.latest(wanted & users[events.users], _MOST_EVENTS), _CHUNK)
+    )
+    found = [each for each in workers.map(_summed_terms, Models(snapshot, funnel.bundle.recaller), parts) if each]
+    if not found:
         raise UserError(f"This version's events hold no {name}.")
-    own, usual = np.sum(sums, axis=0) / size
+    sizes, sums = zip(*found, strict=True)
+    own, usual = np.sum(sums, axis=0) / sum(sizes)
     reference = "all that the same users were shown" if has_skips else "what anyone clicked"
-    parts = as_parts(snapshot.schema, own - usual)
-    return CohortExplanation(name, size, MODEL, own.sum().item(), reference, usual.sum().item(), parts)
+    terms = as_parts(snapshot.schema, own - usual)
+    return CohortExplanation(name, sum(sizes), MODEL, own.sum().item(), reference, usual.sum().item(), terms)
 
 
-def _members(funnel: Funnel, events: PastEvents, part: Ints, kind: CohortKind, n: int, rng: Generator) -> Ints:
+@dataclass(frozen=True)
+class _Part:
+    """Some `events` and their `users`. Only items that are `in_segment` count."""
+
+    kind: CohortKind
+    n: int
+    in_segment: Bools
+    asked: Asked
+    events: Ints
+    users: Ints
+
+
+def _summed_terms(models: Models, part: _Part) -> tuple[int, Floats] | None:
+    """How many are in the cohort, if any; and [2, terms], for their own items and for the others."""
+    snapshot, model, rng = models.snapshot, models.recaller.retriever.model, np.random.default_rng(part.events)
+    history, query = snapshot.histories, part.asked.query(snapshot)
+    members = _members(models, part, query, rng)
+    kept = np.flatnonzero((members > 0) & part.in_segment[members])
+    if not len(kept):
+        return None
+    owners, requests, has_skips = part.users[kept, None], user_side(model, query[kept]), snapshot.schema.has_impressions
+    first, end = (history.starts[owners], history.ends[owners]) if has_skips else (0, len(history.items))
+    others = history.items[rng.integers(first, end, (len(kept), _REFERENCE_ITEMS))]
+    terms = [ItemSide.of(model, snapshot, each).terms(requests) for each in (members[kept], others)]
+    return len(kept), np.sum(terms, axis=1, dtype=np.float64)
+
+
+def _members(models: Models, part: _Part, query: Query, rng: Generator) -> Ints:
     """[events, 1]: the item with which each is in the cohort, or 0."""
-    bundle, history = funnel.bundle, events.snapshot.histories
-    items, exclude = history.items[part, None], bundle.config.serving.exclude
-    if kind == "clicks":
+    history, exclude = models.snapshot.histories, models.recaller.config.serving.exclude
+    items = history.items[part.events, None]
+    if part.kind == "clicks":
         return items
-    query = events.query(part)
-    top = bundle.recaller.retriever.search(query, n, exclude).items
-    if kind == "false-negatives":
+    top = models.recaller.retriever.search(query, part.n, exclude).items
+    if part.kind == "false-negatives":
         return query.allowed(items, exclude) * ~contains(top, items)
-    if events.snapshot.schema.has_impressions:
+    if models.snapshot.schema.has_impressions:
         return items * contains(top, items)
     # With no skips in the log, a false positive is any of the top that the user never clicked.
     proposed = np.take_along_axis(top, rng.integers(top.shape[1], size=items.shape), axis=1)
-    return proposed * ~history[events.users[part]].excluded(proposed, "clicked")
+    return proposed * ~history[part.users].excluded(proposed, "clicked")
 
 
 def _name(kind: CohortKind, where: Segment) -> str:

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from recfunnel.components.batching import item_numbers
+from recfunnel.components.batching import item_numbers, require_count
 from recfunnel.components.columns import ITEM, USER
 from recfunnel.components.config.serving import Exclude
-from recfunnel.components.errors import UserError
 from recfunnel.components.explanation import labels
 from recfunnel.components.explanation.fate import UNKNOWN_ITEM, fate_of
 from recfunnel.components.explanation.journey import Journey
@@ -20,8 +19,7 @@ _CLICKS_TOLD = 10
 
 def explain(funnel: Funnel, request: Request, item_id: str, n: int = 20, exclude: Exclude | None = None) -> Explanation:
     """The fate is the one that the item has in `funnel.recommend([request], n, exclude)`."""
-    if n < 1:
-        raise UserError(f"n must be at least 1, not {n}.")
+    require_count(n)
     rule, trace = exclude or funnel.bundle.config.serving.exclude, Trace()
     query = funnel.live.query([request], rule, trace)
     bundle, catalog = funnel.bundle, funnel.live.catalog  # After the query, which takes in the log's upserts.

@@ -16,8 +16,7 @@ from recfunnel.components.config.sources import TableSource
 from recfunnel.components.features.fields import Bags
 from recfunnel.components.live.cells import retyped_row
 from recfunnel.components.live.filters import ItemColumns, require_column
-from recfunnel.components.log.records import Cell, ItemNews
-from recfunnel.components.log.store import EventLog
+from recfunnel.components.log.records import Cell, ItemNews, NewsSource
 from recfunnel.components.request import Condition
 from recfunnel.components.selection import Selection
 
@@ -35,7 +34,7 @@ class LiveCatalog:
         self.filtered: dict[str, Condition] = {}  # The last condition on each column, by which a successor warms up.
         self._selection = lru_cache(_KEPT_SELECTIONS)(self._select)
 
-    def catch_up(self, log: EventLog) -> None:
+    def catch_up(self, log: NewsSource) -> None:
         """News makes a new `bundle`."""
         revision, news = log.item_news(self.bundle.snapshot.read_at, self.revision)
         if news:

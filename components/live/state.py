@@ -8,8 +8,7 @@ from recfunnel.components.config.serving import Exclude
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.live.catalog import LiveCatalog
 from recfunnel.components.live.queries import live_query
-from recfunnel.components.log.records import UserNews
-from recfunnel.components.log.store import EventLog
+from recfunnel.components.log.records import NewsSource, UserNews
 from recfunnel.components.request import Request
 from recfunnel.components.trace import Trace
 
@@ -17,7 +16,7 @@ from recfunnel.components.trace import Trace
 class LiveState:
     """The log is read for each request, so every process knows an event as soon as it is acknowledged."""
 
-    def __init__(self, bundle: Bundle, log: EventLog | None) -> None:
+    def __init__(self, bundle: Bundle, log: NewsSource | None) -> None:
         self.catalog, self._log, self._config = LiveCatalog(bundle), log, bundle.config
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from time import time as wall_clock
-from typing import Literal
+from typing import Literal, Protocol
 
 from recfunnel.components.experiment import Arm
 
@@ -70,3 +70,13 @@ class ItemNews:
     item_id: str
     columns: Row
     hidden: bool | None
+
+
+class NewsSource(Protocol):
+    """What a funnel asks of the log."""
+
+    def user_news(
+        self, user_ids: Sequence[str], since: float, returned_since: float | None
+    ) -> Mapping[str, UserNews]: ...
+
+    def item_news(self, since: float, revision: int) -> tuple[int, Sequence[ItemNews]]: ...

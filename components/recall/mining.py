@@ -10,11 +10,14 @@ from recfunnel.components.learning.device import placed
 from recfunnel.components.learning.dots import trainable_dots
 from recfunnel.components.learning.layers import tensor
 from recfunnel.components.learning.losses import listwise
+from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.recall.retriever import Retriever
 from recfunnel.components.recall.training import RecallCourse
 from recfunnel.components.sampling.labelled import LabelledLists
 from recfunnel.components.sampling.rules import KnownPositives
 from recfunnel.components.sampling.samples import shuffled_batches
+from recfunnel.components.splitting import IN_PROCESS, Workers
+from recfunnel.components.splitting.models import Asked, Models
 
 _BATCH = 256
 _LIST_WEIGHT, _CLICK_WEIGHT = 4.0, 0.5  # A list's soft labels are far less noisy than one click.
@@ -49,21 +52,29 @@ class RanksCourse:
     Higher ranks hold too many items that the user would like, and lower ones teach nothing.
     """
 
-    def __init__(self, ordinary: RecallCourse, retriever: Retriever, count: int) -> None:
+    def __init__(self, ordinary: RecallCourse, retriever: Retriever, count: int, workers: Workers = IN_PROCESS) -> None:
         self._ordinary, samples, rng = ordinary, ordinary.samples, ordinary.rng
         self.chosen = rng.permutation(len(samples.positives))[:count]
         scale = min(len(retriever.index) / _SMALL_CATALOG, 1)
         first, last = int((_FIRST_RANK - 1) * scale), max(int(_LAST_RANK * scale), 1)
         hard = max(ordinary.config.sampling.negatives // _EASY_PER_HARD, 1)
-        known, parts = KnownPositives(samples.timeline), []
-        for requests in chunks(samples.positives.requests[self.chosen], _BATCH):
-            found = retriever.search(samples.timeline.query(requests), last, "none").items
-            drawn = np.take_along_axis(found, rng.integers(first, last, (len(requests), hard)), axis=1)
-            parts.append(known.removed(samples.timeline.requests.users[requests], drawn))
-        self.negatives = np.vstack(parts)
+        timeline, requests = samples.timeline, samples.positives.requests[self.chosen]
+        parts = (
+            (Asked.of(timeline.query(some)), last, rng.integers(first, last, (len(some), hard)))
+            for some in chunks(requests, _BATCH)
+        )
+        models = Models(timeline.snapshot, Recaller(ordinary.config, retriever, {}))
+        drawn = np.vstack(list(workers.map(_at_ranks, models, parts)))
+        self.negatives = KnownPositives(timeline).removed(timeline.requests.users[requests], drawn)
 
     def batches(self) -> list[Ints]:
         return shuffled_batches(np.arange(len(self.chosen)), self._ordinary.rng, _BATCH)
 
     def loss(self, batch: Ints) -> Tensor:
         return self._ordinary.loss(self.chosen[batch], self.negatives[batch])
+
+
+def _at_ranks(models: Models, part: tuple[Asked, int, Ints]) -> Ints:
+    asked, depth, ranks = part
+    found = models.recaller.retriever.search(asked.query(models.snapshot), depth, "none")
+    return np.take_along_axis(found.items, ranks, axis=1)

@@ -14,6 +14,8 @@ from recfunnel.components.features.timeline import Timeline
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.sampling.blur import hide_fields
+from recfunnel.components.splitting import Workers
+from recfunnel.components.splitting.models import Asked, Models
 
 _TOP = 32
 _DRAWN = 64
@@ -41,9 +43,14 @@ class LabelledLists(Stored):
         return len(self.items)
 
     @classmethod
-    def mine(cls, query: Query, recaller: Recaller, ranker: Ranker, rng: Generator) -> Self:
+    def mine(cls, query: Query, recaller: Recaller, ranker: Ranker, rng: Generator, workers: Workers) -> Self:
+        """The workers recall and score. In between, this process draws, and so always in the same order."""
         query = query[np.argsort(query.history.ends - query.history.starts, kind="stable")]
-        parts = [_label(query[rows], recaller, ranker, rng) for rows in chunks(np.arange(len(query)), _CHUNK)]
+        models = Models(query.snapshot, recaller, ranker)
+        asked = [Asked.of(query[rows]) for rows in chunks(np.arange(len(query)), _CHUNK)]
+        recalled = workers.map(_recalled, models, asked)
+        drawn = (found.take(draw_ranks(len(found.items), found.items.shape[1], rng)) for found in recalled)
+        parts = list(workers.map(_labelled, models, zip(asked, drawn, strict=True)))
         history = query.history
         return cls(query.fields, history.starts, history.ends, query.now, *map(stacked, zip(*parts, strict=True)))
 
@@ -56,11 +63,15 @@ class LabelledLists(Stored):
         return Candidates(self.items[rows], self.scores[rows], self.recall_scores[rows], self.channels[rows])
 
 
-def _label(query: Query, recaller: Recaller, ranker: Ranker, rng: Generator) -> tuple[Ints | Floats, ...]:
-    found = recaller.retrieve(query)
-    found = found.best(int(np.count_nonzero(found.items, axis=1).max(initial=1)))
-    found = found.take(draw_ranks(len(query), found.items.shape[1], rng))
-    opinions = ranker.opinions(query, found)
+def _recalled(models: Models, asked: Asked) -> Candidates:
+    found = models.recaller.retrieve(asked.query(models.snapshot))
+    return found.best(int(np.count_nonzero(found.items, axis=1).max(initial=1)))
+
+
+def _labelled(models: Models, part: tuple[Asked, Candidates]) -> tuple[Ints | Floats, ...]:
+    (asked, found), ranker = part, models.ranker
+    assert ranker, "`mine` gives one"
+    opinions = ranker.opinions(asked.query(models.snapshot), found)
     return found.items, ranker.blend(opinions), opinions.recall, found.channels, ranker.relevance(opinions)
 
 

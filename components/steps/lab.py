@@ -114,7 +114,7 @@ class Lab:
 
     def label(self, recaller: Recaller, ranker: Ranker) -> LabelledLists:
         requests = likely_requests(self.samples.timeline, self.list_count, self.rng)
-        return ranks.agreed(lambda: LabelledLists.mine(requests, recaller, ranker, self.rng))
+        return ranks.agreed(lambda: LabelledLists.mine(requests, recaller, ranker, self.rng, self.job.workers))
 
     def _settings(self, stage: str) -> Learning:
         settings: Learning = getattr(self.config, stage)

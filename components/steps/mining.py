@@ -54,7 +54,7 @@ def train_round(lab: Lab, model: FactorizationMachine, last: Recaller, lists: La
     """Train `model` on what the `last` one retrieves, and return the loss."""
     ordinary = RecallCourse(model, lab.samples, lab.config, lab.rng)
     if lab.config.mining.method == "ranks":
-        course = RanksCourse(ordinary, last.retriever, len(lists))
+        course = RanksCourse(ordinary, last.retriever, len(lists), lab.job.workers)
         return lab.trainer("recall", model).cool_down(course, epochs)
     # Soft labels do not overfit as clicks do, so they take longer steps and need less decay.
     trainer = lab.trainer("recall", model, embedding_decay=lab.config.recall.embedding_decay / 5)

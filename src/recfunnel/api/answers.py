@@ -9,6 +9,7 @@ from recfunnel.api.opening import DEFAULT_CONFIG, open_registry
 
 if TYPE_CHECKING:
     from recfunnel.components.funnel import Funnel
+    from recfunnel.serving.bulk import Bulk
 
 
 def load(config: str | Path = DEFAULT_CONFIG, version: int | None = None) -> Funnel:
@@ -19,3 +20,14 @@ def load(config: str | Path = DEFAULT_CONFIG, version: int | None = None) -> Fun
     from recfunnel.components.log.store import EventLog
 
     return Funnel.load(bundle, EventLog(registry.project.log_url))
+
+
+def load_bulk(config: str | Path, version: int | None) -> Bulk:
+    """What `load` gives, for tables of any size, on the config's workers."""
+    registry = open_registry(config)
+    bundle = registry.bundle_folder(registry.get(version))
+    from recfunnel.components.log.store import EventLog
+    from recfunnel.flows.cluster import workers_of
+    from recfunnel.serving.bulk import Bulk
+
+    return Bulk(bundle, EventLog(registry.project.log_url), lambda: workers_of(registry.project))

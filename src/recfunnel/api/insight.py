@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recfunnel.api.answers import load
-from recfunnel.api.opening import DEFAULT_CONFIG
+from recfunnel.api.opening import DEFAULT_CONFIG, open_project
 from recfunnel.components.request import Request, Scalar
 
 if TYPE_CHECKING:
@@ -44,5 +44,7 @@ def explain_cohort(
     segment = {name: [given] if isinstance(given, Scalar | int) else given for name, given in (where or {}).items()}
     funnel = load(config, version)
     from recfunnel.components.explanation import cohort
+    from recfunnel.flows.cluster import workers_of
 
-    return cohort.explain_cohort(funnel, kind, segment, n)
+    with workers_of(open_project(config)) as workers:
+        return cohort.explain_cohort(funnel, kind, segment, n, workers)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recfunnel.components.config.sources import FileSource
-from recfunnel.components.data.reading import ROW, read_files, read_table
+from recfunnel.components.data.reading import ROW, read_files, read_table, spelled
 from recfunnel.components.errors import UserError
 
 CLEAN = "user_id,item_id\n007,NA\nnull,é\n"
@@ -28,9 +28,9 @@ SAVED = {
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="ask.csv", **columns):
+    def read(content, name="ask.csv", required=(), **columns):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(tmp_path / name, **columns)
+        return spelled(read_table(tmp_path / name, required), **columns)
 
     return read
 

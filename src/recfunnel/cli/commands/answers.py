@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +18,7 @@ from recfunnel.components.columns import ITEM, REQUEST, USER
 if TYPE_CHECKING:
     import polars as pl
 
-    from recfunnel.components.funnel import Funnel
+    from recfunnel.serving.bulk import Bulk, Tables
 
 app = Typer()
 
@@ -34,9 +35,7 @@ def recommend(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Write each user's top items: user_id, item_id, rank, score."""
-    from recfunnel.serving import batch
-
-    _answer(users, [USER], out, config, version, lambda funnel, asked: batch.recommend(funnel, asked, n, at))
+    _answer(users, [USER], out, config, version, lambda bulk, asked: bulk.recommend(asked, n, at))
 
 
 @app.command()
@@ -48,9 +47,7 @@ def rank(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Score given items: request_id, item_id, score."""
-    from recfunnel.serving import batch
-
-    _answer(slates, [REQUEST, USER, ITEM], out, config, version, lambda funnel, asked: batch.rank(funnel, asked, at))
+    _answer(slates, [REQUEST, USER, ITEM], out, config, version, lambda bulk, asked: bulk.rank(asked, at))
 
 
 @app.command()
@@ -64,7 +61,7 @@ def similar(
     """Write the items most like each: item_id, similar_item_id, rank, score."""
     from recfunnel.serving import batch
 
-    _answer(items, [ITEM], out, config, version, lambda funnel, asked: batch.similar_items(funnel, asked, n))
+    _answer(items, [ITEM], out, config, version, lambda bulk, asked: bulk.by_item(batch.similar_items, asked, n))
 
 
 @app.command()
@@ -78,7 +75,7 @@ def audience(
     """Write the users most likely to want each item: item_id, user_id, rank, score."""
     from recfunnel.serving import batch
 
-    _answer(items, [ITEM], out, config, version, lambda funnel, asked: batch.audience(funnel, asked, n))
+    _answer(items, [ITEM], out, config, version, lambda bulk, asked: bulk.by_item(batch.audience, asked, n))
 
 
 @app.command()
@@ -102,14 +99,15 @@ def _answer(
     out: Path,
     config: Path,
     version: int | None,
-    answer: Callable[[Funnel, pl.DataFrame], pl.DataFrame],
+    answer: Callable[[Bulk, pl.DataFrame], Tables],
 ) -> None:
     from recfunnel.cli.output import table_writer
-    from recfunnel.components.data.reading import read_table
+    from recfunnel.components.data.reading import read_table, spelled
 
-    read_table(questions, required)  # So that a mistake in it costs no wait for the model.
+    asked = read_table(questions, required)  # First, so that a mistake in it costs no wait for the model.
     with table_writer(out) as write:
-        funnel = answers.load(config, version)
-        snapshot, context = funnel.bundle.snapshot, funnel.bundle.config.events.context
+        bulk = answers.load_bulk(config, version)
+        snapshot, context = bulk.bundle.snapshot, bulk.bundle.config.events.context
         known = [snapshot.users.table[USER], snapshot.items.table[ITEM]]
-        write(answer(funnel, read_table(questions, required, context, known)))
+        with closing(answer(bulk, spelled(asked, context, known))) as tables:
+            write(tables)

@@ -1,0 +1,45 @@
+"""A version that follows the event log from where it cannot be reached."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from pydantic import TypeAdapter
+
+from recfunnel.components.bundle import Bundle
+from recfunnel.components.funnel import Funnel
+from recfunnel.components.log.records import ItemNews, UserNews
+
+_ITEM_NEWS = TypeAdapter(list[ItemNews])
+
+
+@dataclass
+class Replica:
+    """It stands in for the log to its own funnel: with the `items` of one moment, and the users it was last told of."""
+
+    folder: Path
+    bundle: Bundle
+    items: list[ItemNews]
+    users: Mapping[str, UserNews] = field(default_factory=dict)
+
+    @cached_property
+    def funnel(self) -> Funnel:
+        return Funnel(self.bundle, self)
+
+    def user_news(self, user_ids: Sequence[str], since: float, returned_since: float | None) -> Mapping[str, UserNews]:
+        return self.users
+
+    def item_news(self, since: float, revision: int) -> tuple[int, Sequence[ItemNews]]:
+        return 1, [] if revision else self.items
+
+    def save(self, folder: Path) -> None:
+        shutil.copytree(self.folder, folder / "bundle")
+        (folder / "items.json").write_bytes(_ITEM_NEWS.dump_json(self.items))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        items = _ITEM_NEWS.validate_json((folder / "items.json").read_bytes())
+        return cls(folder / "bundle", Bundle.load(folder / "bundle"), items)
