@@ -48,7 +48,7 @@ def part_of(batch: Ints) -> Ints:
 
 
 def total(value: float) -> float:
-    return sum(map(float, from_each(torch.tensor(value)))) if count() > 1 else value
+    return sum(map(float, from_each(torch.tensor(float(value))))) if count() > 1 else value
 
 
 def sum_gradients(dense: Sequence[Tensor], tables: Sequence[Embedding]) -> None:

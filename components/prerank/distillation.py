@@ -78,7 +78,7 @@ class JointCourse:
         return self._teacher.batches()
 
     def loss(self, batch: Ints) -> Tensor:
-        settings, shown = (self._student.settings, Impressions.of(self._teacher.samples, batch, self._teacher.rng))
+        settings, shown = self._student.settings, Impressions.of(self._teacher.samples, batch, self._teacher.rng)
         teacher_loss, logits = self._teacher.learn(shown)
         share = settings.teacher_share if next(self._steps) >= settings.warm_up_steps else 0.0
         return teacher_loss + self._student.learn(shown, logits, share)
@@ -103,9 +103,8 @@ class CandidateCourse:
         slates = self.samples.slates
         if self.impressions and self.settings.impression_weight and len(slates):
             wanted = _IMPRESSIONS_PER_LIST * len(batch) * len(slates) // len(slates.outcomes) + 1
-            total = total + self.settings.impression_weight * self.impressions.loss(
-                self.rng.integers(len(slates), size=wanted)
-            )
+            drawn = self.rng.integers(len(slates), size=wanted)
+            total = total + self.settings.impression_weight * self.impressions.loss(drawn)
         return total
 
     def _order_loss(self, query: Query, candidates: Candidates) -> Tensor:

@@ -43,7 +43,7 @@ class TwoTowers(Student):
 
         widths = [outputs] * self._has_tower + [1 + width] * self._has_fm
         self.channel_weights = nn.Parameter(torch.ones(len(widths)))
-        self.user_fusion, self.item_fusion = (FUSIONS[settings.fusion](widths), FUSIONS[settings.fusion](widths))
+        self.user_fusion, self.item_fusion = FUSIONS[settings.fusion](widths), FUSIONS[settings.fusion](widths)
         self.top = _Top(self.user_fusion.width) if settings.top == "mlp" else None
 
     def start_from(self, recall: FactorizationMachine) -> None:

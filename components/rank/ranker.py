@@ -62,12 +62,11 @@ class Ranker(nn.Module):
     def opinions(self, query: Query, candidates: Candidates) -> Opinions:
         items, recall = candidates.items, candidates.recall_scores
         inputs = query, items, query.crosses(items)
+        log_chances = F.logsigmoid(self.clicks.forward(*inputs)).numpy() if self.clicks else np.zeros_like(recall)
         return Opinions(
             teacher=self.teacher.forward(*inputs).numpy() if self.teacher else recall,
             recall=recall,
-            log_click_chances=F.logsigmoid(self.clicks.forward(*inputs)).numpy()
-            if self.clicks
-            else np.zeros_like(recall),
+            log_click_chances=log_chances,
             log_popularity=log_clicks(query.trends(items)),
         )
 
