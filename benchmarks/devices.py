@@ -40,7 +40,7 @@ class Stopwatch:
         epoch = Trainer.epoch
 
         def timed(trainer: Trainer, course: Course, *paces: float) -> float:
-            name, batches = type(trainer.model).__name__, course.batches()
+            name, batches = type(trainer._model).__name__, course.batches()
             began = time.perf_counter()
             loss = epoch(trainer, mock.Mock(batches=lambda: batches, loss=course.loss), *paces)
             self.seconds[name] += time.perf_counter() - began

@@ -58,7 +58,7 @@ class Job:
 
     def save(self, step: str, choices: Mapping[str, int] | None = None, **models: nn.Module) -> None:
         """Keep a step's models, and the `choices` that it made on validation. Of several ranks, the first does."""
-        if ranks.own():
+        if not ranks.is_first():
             return
         folder = self.folder / step
         folder.mkdir(exist_ok=True)

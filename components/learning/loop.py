@@ -14,7 +14,7 @@ from recfunnel.components.errors import UserError
 from recfunnel.components.learning import ranks
 from recfunnel.components.learning.device import on
 from recfunnel.components.learning.embedding import Embedding
-from recfunnel.components.learning.weights import checkpoint
+from recfunnel.components.learning.weights import Checkpoint
 
 Progress = Callable[[int, Mapping[str, float]], None]
 
@@ -36,7 +36,7 @@ class Trainer:
     """Adagrad for the embedding tables and AdamW for all else. With several ranks, each step is of them all."""
 
     def __init__(self, model: nn.Module, settings: Learning, device: Device = "cpu") -> None:
-        self.model, self._settings, self._device = model, settings, device
+        self._model, self._settings, self._device = model, settings, device
         self._tables = [module for module in model.modules() if isinstance(module, Embedding)]
         sparse = {table.weight for table in self._tables}
         dense = self._dense = [parameter for parameter in model.parameters() if parameter not in sparse]
@@ -51,7 +51,7 @@ class Trainer:
     def epoch(self, course: Course, first_pace: float = 1.0, last_pace: float = 1.0) -> float:
         """One pass, with the learning rates scaled by a pace that moves in a line. Returns the mean loss."""
         batches, losses = ranks.agreed(course.batches), []
-        with on(self._device, self.model.train()):
+        with on(self._device, self._model.train()):
             for done, batch in enumerate(batches):
                 if len(part := ranks.part_of(batch)):
                     loss = course.loss(part)
@@ -59,7 +59,7 @@ class Trainer:
                     losses.append(loss.detach())  # Read at the end, so that no step waits for a GPU.
                 ranks.sum_gradients(self._dense, self._tables)
                 self._step(first_pace + (last_pace - first_pace) * done / len(batches))
-        self.model.eval()
+        self._model.eval()
         total = ranks.total(sum(map(float, losses)))
         if not math.isfinite(total):
             raise UserError("Training diverged. Lower `learning_rate` or `embedding_rate` in the config.")
@@ -89,7 +89,13 @@ class Trainer:
 
 
 def fit(
-    trainer: Trainer, course: Course, limit: int, validate: Callable[[], float], progress: Progress, noise: float = 0.0
+    trainer: Trainer,
+    course: Course,
+    limit: int,
+    validate: Callable[[], float],
+    progress: Progress,
+    best: Checkpoint,
+    noise: float = 0.0,
 ) -> int:
     """Train at full pace while validation improves, then cool down from the best epoch.
 
@@ -109,14 +115,13 @@ def fit(
             best.keep()
         return score
 
-    with checkpoint(trainer.model) as best:
-        epoch = 0
-        for epoch in range(1, limit - max(limit // 4, 1) + 1):
-            score = judge(epoch, epoch, trainer.epoch(course))
-            if epoch - best_epochs > max(best_epochs // 2, 2) or top - score > _CLEAR_FALL * abs(top):
-                break
-        best.restore()
-        cooling = max(best_epochs // 3, 1)
-        judge(epoch + cooling, best_epochs + cooling, trainer.cool_down(course, cooling))
-        best.restore()
+    epoch = 0
+    for epoch in range(1, limit - max(limit // 4, 1) + 1):
+        score = judge(epoch, epoch, trainer.epoch(course))
+        if epoch - best_epochs > max(best_epochs // 2, 2) or top - score > _CLEAR_FALL * abs(top):
+            break
+    best.restore()
+    cooling = max(best_epochs // 3, 1)
+    judge(epoch + cooling, best_epochs + cooling, trainer.cool_down(course, cooling))
+    best.restore()
     return best_epochs

@@ -22,16 +22,20 @@ def count() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
 
 
-def own() -> int:
-    """This process's rank. Rank 0 decides, writes and reports."""
+def number() -> int:
     return dist.get_rank() if dist.is_initialized() else 0
+
+
+def is_first() -> bool:
+    """Rank 0 decides, writes and reports."""
+    return number() == 0
 
 
 def agreed(decide: Callable[[], Decision]) -> Decision:
     """Rank 0's answer, which only it works out."""
     if count() == 1:
         return decide()
-    answers = [None if own() else decide()]
+    answers = [decide() if is_first() else None]
     dist.broadcast_object_list(answers, src=0)
     return answers[0]  # type: ignore[return-value]
 
@@ -44,7 +48,7 @@ def align(model: nn.Module) -> None:
 
 
 def part_of(batch: Ints) -> Ints:
-    return batch[own() :: count()]
+    return batch[number() :: count()]
 
 
 def total(value: float) -> float:

@@ -53,6 +53,7 @@ class Checkpoint:
 
 
 @contextmanager
-def checkpoint(model: nn.Module) -> Iterator[Checkpoint]:
-    with tempfile.TemporaryFile() as file:
+def checkpoint(model: nn.Module, folder: Path) -> Iterator[Checkpoint]:
+    """The file has no name, so a kill leaves nothing in `folder`."""
+    with tempfile.TemporaryFile(dir=folder) as file:
         yield Checkpoint(model, file)

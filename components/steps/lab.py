@@ -17,6 +17,7 @@ from recfunnel.components.features.schema import Schema
 from recfunnel.components.job import Job
 from recfunnel.components.learning import ranks
 from recfunnel.components.learning.loop import Course, Trainer, fit
+from recfunnel.components.learning.weights import checkpoint
 from recfunnel.components.rank.clicks import ClickCourse, ClickModel
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.rank.teacher import Teacher
@@ -47,7 +48,7 @@ class Lab:
 
     @classmethod
     def open(cls, job: Job, step: str) -> Self:
-        corpus, rng = job.corpus(), job.seeded(f"{step} on rank {ranks.own()}" if ranks.own() else step)
+        corpus, rng = job.corpus(), job.seeded(step if ranks.is_first() else f"{step} on rank {ranks.number()}")
         return cls(job, job.config, corpus, job.samples(corpus), rng)
 
     @property
@@ -86,7 +87,8 @@ class Lab:
         if self.is_warm:
             return self.rehearse(stage, model, course)
         progress, noise = partial(self.job.report, stage), _NOISE.get(stage, 0.0)
-        return fit(self.trainer(stage, model), course, self.budget(stage).epochs, validate, progress, noise)
+        with checkpoint(model, self.job.folder) as best:
+            return fit(self.trainer(stage, model), course, self.budget(stage).epochs, validate, progress, best, noise)
 
     def rehearse(self, stage: str, model: nn.Module, course: Course) -> int:
         """A warm start's gentle passes. Its slice is too small to choose by, so the inherited epochs stand."""

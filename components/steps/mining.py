@@ -33,7 +33,7 @@ def mine_negatives(job: Job) -> None:
     best, kept = ranks.agreed(validate), 0
     job.report("mining", 0, {"validation": best})
     while kept < rounds:
-        with checkpoint(recall) as before:
+        with checkpoint(recall, job.folder) as before:
             before.keep()
             loss = train_round(lab, recall, recaller, lists, ROUND_EPOCHS)
             quality = ranks.agreed(validate)

@@ -40,7 +40,7 @@ def distil_student(job: Job) -> None:
         quality = partial(validation.StudentCheck(recaller, ranker, lab.held_lists).quality, student)
         lab.fit("student", student, student_course(lab, student, recaller, ranker, lists), quality)
     job.save("student", student=student, ranker=ranker)
-    if not ranks.own():
+    if ranks.is_first():
         lists.save(job.folder / "student" / "lists")
 
 

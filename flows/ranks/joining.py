@@ -2,8 +2,9 @@
 
 import logging
 import shutil
+import tempfile
 import time
-from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 from recfunnel.components.errors import UserError
@@ -18,17 +19,27 @@ _RETRY_SECONDS = 1
 
 def join(project: Project) -> NoReturn:
     """Lend this machine's ranks to each step that a flow leads, until stopped."""
-    compute, log = project.config.compute, project.output("ranks")
+    compute, said = project.config.compute, None
     if compute.machines == 1:
         raise UserError("There is nothing to join. Set compute.machines and compute.address in the config.")
     device.require(compute.device)
-    logger.info("Waiting for trainings at %s:%d", compute.address, compute.port)
+    shutil.rmtree(project.folder("joined"))  # A killed one leaves its files behind.
     while True:
-        folder = project.folder("joined")
-        # Between steps, nothing listens there.
-        with suppress(OSError), torchrun.agent(compute, compute.port, "join", folder, log) as agent:
-            try:
-                logger.info(f"A step broke off: see {log}" if agent.wait() else "Finished a step")
-            finally:
-                shutil.rmtree(folder)
+        try:
+            news = _take_part(project)
+        except ConnectionRefusedError:
+            news = f"Waiting for a step at {compute.address}:{compute.port}"
+        except OSError as error:  # The flow's machine may be down, or not have its name yet.
+            news = f"Cannot join {compute.address}, and trying again: {error}"
+        if news != said:
+            logger.info(said := news)
         time.sleep(_RETRY_SECONDS)
+
+
+def _take_part(project: Project) -> str:
+    compute, log = project.config.compute, project.output("ranks")
+    with (
+        tempfile.TemporaryDirectory(dir=project.folder("joined")) as folder,
+        torchrun.agent(compute, compute.port, "join", Path(folder), log) as agent,
+    ):
+        return f"A step broke off. See {log}" if agent.wait() else "Finished a step"

@@ -20,7 +20,7 @@ def main(address: str, port: str, role: str, folder: str) -> None:
     order, local_rank = Order.model_validate_json(store.get(ORDER)), int(os.environ["LOCAL_RANK"])
 
     def report(stage: str, step: int, metrics: Mapping[str, float]) -> None:
-        if not ranks.own():
+        if ranks.is_first():
             store.queue_push(REPORTS, Report(stage=stage, step=step, metrics=dict(metrics)).model_dump_json())
 
     job, compute = Job(Path(folder), order.config, report), order.config.compute
@@ -57,7 +57,7 @@ def _copy_files(job: Job, takes_part: bool) -> None:
     group, files = dist.new_group([rank for rank, is_in in enumerate(members) if is_in]), ranks.agreed(sizes)
     for name, size in files.items() if takes_part else ():
         (job.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        mapped = torch.from_file(str(job.folder / name), shared=bool(ranks.own()), size=size, dtype=torch.uint8)
+        mapped = torch.from_file(str(job.folder / name), shared=not ranks.is_first(), size=size, dtype=torch.uint8)
         dist.broadcast(mapped, src=0, group=group)
     dist.barrier()
 

@@ -5,6 +5,7 @@ import torch
 from recfunnel.components.config.models import Learning
 from recfunnel.components.errors import UserError
 from recfunnel.components.learning.loop import Trainer, fit
+from recfunnel.components.learning.weights import checkpoint
 
 
 class Climb(torch.nn.Module):
@@ -21,14 +22,15 @@ class Climb(torch.nn.Module):
         return -self.slope * self.height.sum()
 
 
-def test_training_stops_early_and_ends_with_the_weights_that_validated_best():
+def test_training_stops_early_and_ends_with_the_weights_that_validated_best(tmp_path):
     model, heights, scores = Climb(), [], iter([1, 3, 2, 2, 2, 2, 2])
 
     def validate():
         heights.append(model.height.item())
         return next(scores)
 
-    assert fit(Trainer(model, Learning()), model, 100, validate, lambda *_: None) == 2
+    with checkpoint(model, tmp_path) as best:
+        assert fit(Trainer(model, Learning()), model, 100, validate, lambda *_: None, best) == 2
     assert model.height.item() == heights[1] < heights[2]
 
 

@@ -13,6 +13,7 @@ from recfunnel.components.features.fields import Bags
 from recfunnel.components.learning import ranks
 from recfunnel.components.learning.embedding import Embedding
 from recfunnel.components.learning.loop import Trainer, fit
+from recfunnel.components.learning.weights import checkpoint
 
 
 class Toy(torch.nn.Module):
@@ -32,9 +33,9 @@ class Toy(torch.nn.Module):
         return self.layer(self.table(bags)).sin().sum()
 
 
-def learn():
+def learn(folder):
     """Rank 1 has another seed, and would judge the epochs otherwise."""
-    model, losses = Toy(seed=ranks.own()), []
+    model, losses = Toy(seed=ranks.number()), []
     trainer, batch = Trainer(model, Learning()), np.arange(11)
     model.loss(ranks.part_of(batch)).backward()
     ranks.sum_gradients(list(model.layer.parameters()), [model.table])
@@ -42,16 +43,17 @@ def learn():
     gradient = {"rows": np.sort(rows), "table": gradients[rows.argsort()], "dense": model.layer.weight.grad}
     model.zero_grad()
 
-    scores = iter([1, 2, 3, 4, 5, 6] if ranks.own() else [1, 3, 2, 2])
-    epochs = fit(trainer, model, 6, scores.__next__, lambda _, metrics: losses.append(metrics["loss"]))
+    scores = iter([1, 3, 2, 2] if ranks.is_first() else [1, 2, 3, 4, 5, 6])
+    with checkpoint(model, folder) as best:
+        epochs = fit(trainer, model, 6, scores.__next__, lambda _, metrics: losses.append(metrics["loss"]), best)
     return gradient, epochs, torch.tensor(losses), model.state_dict()
 
 
-def learn_as(rank, store):
-    dist.init_process_group("gloo", store=dist.FileStore(store), rank=rank, world_size=2)
+def learn_as(rank, folder):
+    dist.init_process_group("gloo", store=dist.FileStore(f"{folder}/store"), rank=rank, world_size=2)
     try:
         results = [None, None]
-        dist.all_gather_object(results, learn())
+        dist.all_gather_object(results, learn(folder))
         return results
     finally:
         dist.destroy_process_group()
@@ -59,10 +61,10 @@ def learn_as(rank, store):
 
 def test_two_ranks_find_the_gradient_of_one_process_and_end_with_its_weights(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if psutil.MACOS else "lo")
-    with subprocess.Popen([sys.executable, __file__, tmp_path / "store"]):
-        first, second = learn_as(0, str(tmp_path / "store"))
+    with subprocess.Popen([sys.executable, __file__, tmp_path]):
+        first, second = learn_as(0, tmp_path)
     torch.testing.assert_close(first, second, rtol=0, atol=0)
-    torch.testing.assert_close(first, learn())
+    torch.testing.assert_close(first, learn(tmp_path))
 
 
 if __name__ == "__main__":
