@@ -9,6 +9,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,13 +29,14 @@ def publish(folder: Path, url: str) -> None:
     """Make `url` a copy of the folder, which may be absent. One process at a time may publish there."""
     stamps = _stamps(folder)
     with opened(url) as (store, root):
-        objects = {_object(root, name, stamp): str(folder / name) for name, stamp in stamps.items()}
-        stored = set(store.find(f"{root}/files"))
-        if new := sorted(objects.keys() - stored):
-            store.put([objects[key] for key in new], new)
+        names = {_object(root, name, stamp): name for name, stamp in stamps.items()}
+        # On a mount, a kill can leave a short file under its final name.
+        sizes = {key: info["size"] for key, info in store.find(f"{root}/files", detail=True).items()}
+        if new := [key for key, name in names.items() if sizes.get(key) != stamps[name].size]:
+            store.put([str(folder / names[key]) for key in new], new)
         store.pipe_file(f"{root}/{_INDEX}.draft", json.dumps(stamps).encode())
         store.mv(f"{root}/{_INDEX}.draft", f"{root}/{_INDEX}")
-        for key in stored - objects.keys():
+        for key in sizes.keys() - names.keys():
             store.rm_file(key)
 
 
@@ -79,12 +81,16 @@ def opened(url: str) -> Iterator[tuple[Any, str]]:
     from fsspec import url_to_fs
 
     options = {"use_listings_cache": False} if url.startswith("s3:") else {"auto_mkdir": True}
+    require_extra(url)
     try:
         yield url_to_fs(url, **options)
-    except ImportError as error:
-        raise UserError(f"{url} needs the `s3` extra: pip install s3fs boto3.") from error
     except Exception as error:  # botocore's errors share no base with the system's.
         raise UserError(f"Cannot use {url}: {error}") from error
+
+
+def require_extra(url: str | None) -> None:
+    if url and url.startswith("s3:") and not all(map(find_spec, ("s3fs", "boto3"))):
+        raise UserError(f"{url} needs the `s3` extra: pip install s3fs boto3.")
 
 
 def _stamps(folder: Path) -> dict[str, Stamp]:

@@ -14,13 +14,13 @@ _SEEN_TAG = "live"
 def catch_up(registry: Registry) -> None:
     """Refresh if a newly live version has older data than another. It is tried once: the schedule is the retry."""
     aliases, tags = registry.aliases_and_tags()
-    live = sorted({str(aliases[role]) for role in (CHAMPION, CHALLENGER) if role in aliases})
-    if not (newcomers := set(live) - set(tags.get(_SEEN_TAG, "").split())):
+    live = {str(aliases[role]) for role in (CHAMPION, CHALLENGER) if role in aliases}
+    if live == (seen := set(tags.get(_SEEN_TAG, "").split())):
         return
-    registry.client.set_registered_model_tag(NAME, _SEEN_TAG, " ".join(live))
+    registry.client.set_registered_model_tag(NAME, _SEEN_TAG, " ".join(sorted(live)))
     data = {str(version.number): registry.data_of(version) for version in registry.versions() if not version.pruned}
     newest = max(data.values(), key=lambda each: each.read_at)
-    if any(data[number].fingerprint != newest.fingerprint for number in newcomers & data.keys()):
+    if any(data[number].fingerprint != newest.fingerprint for number in (live - seen) & data.keys()):
         try_refresh(registry)
 
 

@@ -129,4 +129,4 @@ def _explained() -> Iterator[None]:
         yield
     except DBAPIError as error:
         reason = str(error.orig).partition("\n")[0]
-        raise UserError(f"Cannot reach PostgreSQL, which holds the project's locks: {reason}") from None
+        raise UserError(f"Cannot reach PostgreSQL: {reason}") from None

@@ -13,6 +13,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
+from recfunnel.components import storage
 from recfunnel.components.errors import UserError
 from recfunnel.components.log.engines import postgres_url
 from recfunnel.flows import environment, upgrades
@@ -22,6 +23,7 @@ from recfunnel.serving.lineup import NAME
 
 MLFLOW = (sys.executable, "-P", "-m", "mlflow")
 
+_POSTGRES = "postgresql"
 _COLUMNS_WITH_PATHS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
@@ -32,7 +34,7 @@ _COLUMNS_WITH_PATHS = {
 
 def tracking_uri(project: Project) -> str:
     uri = os.environ.get("MLFLOW_TRACKING_URI") or _embedded_uri(project)
-    return postgres_url(uri).render_as_string(hide_password=False) if uri.startswith("postgres") else uri
+    return postgres_url(uri).render_as_string(hide_password=False) if uri.startswith(_POSTGRES) else uri
 
 
 def is_embedded(project: Project) -> bool:
@@ -47,7 +49,11 @@ def as_default(project: Project) -> AbstractContextManager[None]:
 def connect(project: Project) -> MlflowClient:
     """A client of the project's store, which is created on first use. Two processes that created it would both fail."""
     uri = tracking_uri(project)
-    with Lock(project.folder("locks") / "registry", uri if uri.startswith("postgres") else None):
+    storage.require_extra(project.config.storage.url)
+    with (
+        Lock(project.folder("locks") / "registry", uri if uri.startswith(_POSTGRES) else None),
+        environment.defaults(MLFLOW_HTTP_REQUEST_MAX_RETRIES="3"),  # The default is minutes at a wrong address.
+    ):
         if is_embedded(project):
             upgrades.prepare(_database(project), "mlflow", _migrate)
             if not _database(project).exists():

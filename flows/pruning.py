@@ -1,13 +1,10 @@
 """Deletes the files that nothing will serve again. Versions, runs and decisions stay in MLflow."""
 
 import logging
-import shutil
 import time
 
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from recfunnel.flows import mlflow_store
 from recfunnel.flows.registry import Registry, Version
 from recfunnel.flows.release import bento_tag
 from recfunnel.serving import packaging
@@ -40,17 +37,17 @@ def prune(registry: Registry) -> None:
     for version in registry.versions():
         if version.pruned:  # Perhaps by another machine.
             packaging.delete(bento_tag(version), registry.project.bentoml_home)
-            shutil.rmtree(registry.reader.downloads / version.run_id, ignore_errors=True)
+            registry.reader.downloads.discard(version.run_id)
 
 
 def _prune_refreshes(registry: Registry, version: Version) -> None:
     """One that was replaced moments ago stays, as a service may still be loading it."""
-    store = _store(registry, registry.client.get_run(version.run_id).info.artifact_uri)
+    store = registry.run_files(version.run_id)
     settled = refresh_name(time.time() - _GRACE_SECONDS)
     old = sorted(file.path for file in store.list_artifacts(REFRESHES) if file.path < settled)
     for name in set(old[:-1]) - {registry.reader.release(version.number).refresh}:
         _delete(store, name)
-        shutil.rmtree(registry.reader.downloads / version.run_id / name, ignore_errors=True)
+        registry.reader.downloads.discard(version.run_id, name)
 
 
 def _prune_version(registry: Registry, version: Version) -> None:
@@ -61,13 +58,9 @@ def _prune_version(registry: Registry, version: Version) -> None:
     if version.bento:
         client.delete_model_version_tag(NAME, number, "bento")
     client.delete_registered_model_tag(NAME, REFRESH_TAG.format(version=number))
-    _delete(_store(registry, client.get_run(version.run_id).info.artifact_uri), REFRESHES)
-    _delete(_store(registry, client.get_model_version_download_uri(NAME, number)))
+    _delete(registry.run_files(version.run_id), REFRESHES)
+    _delete(registry.model_files(version))
     client.set_model_version_tag(NAME, number, "pruned", "true")
-
-
-def _store(registry: Registry, uri: str) -> ArtifactRepository:
-    return get_artifact_repository(uri, mlflow_store.tracking_uri(registry.project))
 
 
 def _delete(store: ArtifactRepository, path: str | None = None) -> None:

@@ -1,13 +1,15 @@
 """The MLflow registry, which is the truth about what is live."""
 
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 from mlflow.entities import Experiment
-from mlflow.entities.model_registry import ModelVersion
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from pydantic import BaseModel, ValidationError
@@ -33,6 +35,7 @@ from recfunnel.serving.lineup import (
 _DECISION_TAG = "decision."
 
 Stored = TypeVar("Stored", bound=BaseModel)
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -104,24 +107,22 @@ class Registry:
 
     def get(self, number: int | None = None) -> Version:
         """That version, or else the champion."""
-        versions = {version.number: version for version in self.versions()}
-        if not versions:
+        wanted = self.aliases_and_tags()[0].get(CHAMPION, 0) if number is None else number
+        if 0 < wanted < 2**31 and (stored := _unless_absent(lambda: self.client.get_model_version(NAME, str(wanted)))):
+            return Version.of(stored)
+        if not (versions := [version.number for version in self.versions()]):
             raise UserError("There is no model yet. Run `recfunnel train` first.")
-        version = self.aliased(CHAMPION) if number is None else versions.get(number)
-        if version:
-            return version
         missing = "champion; `recfunnel status` says why" if number is None else f"version {number}"
         raise UserError(f"There is no {missing}. The versions are {', '.join(map(str, versions))}.")
 
     def aliases_and_tags(self) -> tuple[dict[str, int], dict[str, str]]:
         """Of the registered model, from one reading."""
-        if not self._has_model():
+        if not (model := self._model()):
             return {}, {}
-        model = self.client.get_registered_model(NAME)
         return {alias: int(version) for alias, version in model.aliases.items()}, model.tags
 
     def lineup(self) -> Lineup | None:
-        return self.reader.lineup() if self._has_model() else None
+        return self.reader.lineup() if self._model() else None
 
     def bundle_folder(self, version: Version) -> Path:
         """What the version serves: its latest refresh, if it has one."""
@@ -147,7 +148,7 @@ class Registry:
 
     def add(self, model_id: str, run_id: str, fingerprint: str) -> Version:
         """A version that was trained with the project's config."""
-        if not self._has_model():
+        if not self._model():
             self.client.create_registered_model(
                 NAME, {FORMAT_TAG: str(FORMAT)}, "Recall, pre-rank and rank in one bundle."
             )
@@ -161,11 +162,11 @@ class Registry:
     def keep(self, run_id: str, name: str, record: BaseModel) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, name).write_text(record.model_dump_json(), encoding="utf-8")
-            self._artifacts(run_id).log_artifact(str(Path(scratch, name)))  # type: ignore[no-untyped-call]
+            self.run_files(run_id).log_artifact(str(Path(scratch, name)))  # type: ignore[no-untyped-call]
 
     def kept(self, run_id: str, name: str, kind: type[Stored]) -> Stored | None:
         """None also for a file that a kill cut short."""
-        artifacts, quiet = self._artifacts(run_id), environment.defaults(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
+        artifacts, quiet = self.run_files(run_id), environment.defaults(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
         if name in (file.path for file in artifacts.list_artifacts()):
             with quiet, tempfile.TemporaryDirectory() as scratch, suppress(ValidationError):
                 path = artifacts.download_artifacts(name, scratch)  # type: ignore[no-untyped-call]
@@ -190,13 +191,17 @@ class Registry:
         newest = [version.number for version in self.versions()[-1:]]
         return {*self.aliases_and_tags()[0].values(), *filter(None, [self.rollback_target()]), *newest}
 
-    def _artifacts(self, run_id: str) -> ArtifactRepository:
+    def run_files(self, run_id: str) -> ArtifactRepository:
         """The client would remember the place by run id, which a moved or copied project shares."""
         uri = self.client.get_run(run_id).info.artifact_uri
         return get_artifact_repository(uri, mlflow_store.tracking_uri(self.project))
 
-    def _has_model(self) -> bool:
-        return bool(self.client.search_registered_models(f"name = '{NAME}'"))
+    def model_files(self, version: Version) -> ArtifactRepository:
+        uri = self.client.get_model_version_download_uri(NAME, str(version.number))
+        return get_artifact_repository(uri, mlflow_store.tracking_uri(self.project))
+
+    def _model(self) -> RegisteredModel | None:
+        return _unless_absent(lambda: self.client.get_registered_model(NAME))
 
     def _read(self, version: Version, name: str, kind: type[Stored]) -> Stored:
         path = self.original_folder(version) / name
@@ -204,6 +209,15 @@ class Registry:
             return kind.model_validate_json(path.read_bytes())
         except (OSError, ValidationError) as error:
             raise UserError(f"The bundle of version {version.number} is damaged: cannot read {path}.") from error
+
+
+def _unless_absent(read: Callable[[], Found]) -> Found | None:
+    try:
+        return read()
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return None
+        raise
 
 
 def _unpruned(version: Version) -> int:

@@ -1,15 +1,12 @@
 """Reads from the MLflow registry which versions are live, and fetches their bundles."""
 
-import os
-import shutil
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from recfunnel.components.errors import UserError, require_format
 from recfunnel.components.experiment import Experiment
-from recfunnel.components.manifest import verify
+from recfunnel.serving.downloads import Downloads
 
 NAME = "recfunnel"
 """Of the registered model, and of MLflow's experiment."""
@@ -27,9 +24,6 @@ FORMAT = 1
 
 LOOK_TAG = "look"
 """Of a challenger: the live gate's latest."""
-
-KEPT_DOWNLOADS = 6
-"""For both arms: the bundle as trained, the refresh that is served, and the one before it."""
 
 _IMPLIED_ENROLMENT = 0.2
 
@@ -57,7 +51,8 @@ class RegistryReader:
     def __init__(self, uri: str, downloads: Path) -> None:
         from mlflow import MlflowClient
 
-        self._client, self._uri, self.downloads = MlflowClient(uri, uri), uri, downloads
+        self._client, self._uri, self.downloads = MlflowClient(uri, uri), uri, Downloads(downloads)
+        logging.getLogger("mlflow.store.db.utils").disabled = True  # It logs a traceback of each error that it raises.
 
     def lineup(self) -> Lineup | None:
         """None while there is no champion. A challenger that a person sets by hand starts an experiment too."""
@@ -85,25 +80,9 @@ class RegistryReader:
                 uri = f"{self._client.get_model_version_download_uri(NAME, str(release.version))}/artifacts/bundle"
             if uri.startswith(("file:", "/")):
                 return self._fetch(uri)
-            return self._downloaded(uri, self.downloads / run_id / (release.refresh or "bundle"))
+            return self.downloads.get(run_id, release.refresh, lambda into: self._fetch(uri, str(into)))
         except Exception as error:  # Each kind of store has errors of its own.
             raise UserError(f"Cannot fetch the bundle of version {release.version}: {error}") from error
-
-    def _downloaded(self, uri: str, folder: Path) -> Path:
-        """Only the most recently used are kept. A process that has mapped a deleted one goes on reading it."""
-        scratch = self.downloads / "partial"
-        with FileLock(self.downloads / "lock"):
-            shutil.rmtree(scratch, ignore_errors=True)
-            scratch.mkdir()
-            if not folder.exists():
-                verify(fetched := self._fetch(uri, str(scratch)))  # A damaged copy would be kept for good.
-                folder.parent.mkdir(parents=True, exist_ok=True)
-                fetched.rename(folder)
-            os.utime(folder)
-            kept = [*self.downloads.glob("*/bundle"), *self.downloads.glob("*/refreshes/*")]
-            for old in sorted(kept, key=lambda each: each.stat().st_mtime_ns)[:-KEPT_DOWNLOADS]:
-                shutil.rmtree(old.rename(scratch / "old"))  # A kill must not leave half a bundle in its place.
-        return folder
 
     def _fetch(self, uri: str, into: str | None = None) -> Path:
         from mlflow.artifacts import download_artifacts

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from pydantic_core import from_json
 from sqlalchemy import BindParameter, bindparam, literal_column, null, select, union_all
 
-from recfunnel.components.log.database import Database
+from recfunnel.components.log.database import Database, in_parts
 from recfunnel.components.log.records import ItemNews, Row, UserNews
 from recfunnel.components.log.tables import digest, events, head, items, responses, tombstones, users
 
 _USER: BindParameter[str] = bindparam("user", "")
 _SINCE: BindParameter[float] = bindparam("since", 0.0)
 _EVENT, _PROFILE, _TOMBSTONE = range(3)
+_MANY = 10
 
 # One statement, so that a user is never seen half forgotten.
 _ABOUT_USER = union_all(
@@ -45,6 +46,7 @@ class News:
     """
 
     def __init__(self, database: Database) -> None:
+        self._database = database
         self._about_user = database.lookup(_ABOUT_USER)
         self._returned = database.lookup(_RETURNED)
         self._revision = database.lookup(select(head.c.revision))
@@ -56,7 +58,7 @@ class News:
         Returned items have their own start, as a snapshot has only the ones that became skips. None asks for none.
         """
         news = {}
-        for user_id in user_ids:
+        for user_id in user_ids if len(user_ids) < _MANY else self._with_news(user_ids, since, returned_since):
             rows = self._about_user(user=user_id, digest=digest(user_id), since=since)
             lists = [] if returned_since is None else self._returned(user=user_id, since=returned_since)
             if rows or lists:
@@ -80,6 +82,23 @@ class News:
             ItemNews(item_id, cells_after(cells, since), None if hidden is None else bool(hidden))
             for _, _, item_id, cells, hidden in rows
         ]
+
+    def _with_news(self, user_ids: Sequence[str], since: float, returned_since: float | None) -> list[str]:
+        """Most users of a batch have none, and are spared a trip to the server each."""
+        owners = {digest(user_id): user_id for user_id in user_ids}
+        keys = [(events.c.user_id, user_ids, since), (users.c.id, user_ids, since)]
+        keys += [(tombstones.c.digest, list(owners), since)]
+        keys += [] if returned_since is None else [(responses.c.user_id, user_ids, returned_since)]
+        with self._database.reading() as connection:
+            found = {
+                value
+                for key, values, start in keys
+                for part in in_parts(values)
+                for value in connection.scalars(
+                    select(key).distinct().where(key.in_(part), key.table.c.received > start)
+                )
+            }
+        return [user_id for hashed, user_id in owners.items() if user_id in found or hashed in found]
 
 
 def cells_after(cells: str, moment: float) -> Row:

@@ -115,3 +115,16 @@ def test_a_bad_schedule_is_refused(untrained_project, setting):
     untrained_project.config.write_text(f"{untrained_project.config.read_text()}[schedules]\n{setting}\n")
     with pytest.raises(UserError, match=setting.split('"')[1]):
         scheduler.deployments_of(open_project(untrained_project.config), "")
+
+
+def test_a_worker_needs_a_prefect_server(untrained_project):
+    assert "PREFECT_API_URL" in untrained_project.fail("worker")
+
+
+def test_workers_in_different_folders_describe_the_same_deployments(untrained_project, tmp_path):
+    untrained_project.config.write_text(f'{untrained_project.config.read_text()}[storage]\nurl = "s3://bucket/shop"\n')
+    projects = [open_project(each.config) for each in (untrained_project, untrained_project.copy_to(tmp_path / "b"))]
+    ours, theirs = (scheduler.deployments_of(each, f"-{each.digest}") for each in projects)
+    assert [(each.full_name, each.parameters) for each in ours] == [
+        (each.full_name, each.parameters) for each in theirs
+    ]

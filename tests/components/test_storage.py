@@ -61,6 +61,14 @@ def test_an_interrupted_upload_leaves_the_earlier_copy(url, tmp_path, monkeypatc
     assert read(storage.fetch(url, tmp_path / "b")) == {"weights": "1"}
 
 
+def test_a_file_that_a_kill_cut_short_is_uploaded_again(tmp_path):
+    url = f"file://{tmp_path}/mount"
+    storage.publish(write(tmp_path / "a", {"weights": "whole"}), url)
+    next(tmp_path.glob("mount/files/*")).write_text("wh")
+    storage.publish(tmp_path / "a", url)
+    assert read(storage.fetch(url, tmp_path / "b")) == {"weights": "whole"}
+
+
 def test_a_name_cannot_leave_the_folder(tmp_path):
     write(tmp_path / "mount", {"index.json": json.dumps({"../outside": [1, 1]}), "outside.1.1": "1", "files/x": ""})
     with pytest.raises(UserError, match="cannot be the name"):

@@ -51,6 +51,13 @@ def test_each_decision_is_sent_once(project, webhook):
     ]
 
 
+def test_a_new_machine_does_not_send_again_what_another_has_sent(tmp_path, webhook):
+    config = Config(events={"path": "events.csv"}, storage={"url": f"file://{tmp_path}/mount"})
+    for machine in ("a", "b"):
+        notifications.of_decisions(Project(tmp_path / machine / "recfunnel.toml", config), [decision(1, "promoted")])
+    assert len(webhook.texts) == 1
+
+
 def test_a_new_webhook_is_spared_the_past(project, webhook, monkeypatch):
     with monkeypatch.context() as without:
         without.delenv(notifications.URL_VARIABLE)

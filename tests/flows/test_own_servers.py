@@ -1,12 +1,5 @@
 """MLFLOW_TRACKING_URI, PREFECT_API_URL and BENTOML_HOME, pointed at servers that the test starts."""
 
-import os
-import signal
-import subprocess
-import sys
-import time
-from contextlib import suppress
-
 import httpx
 import pytest
 
@@ -17,28 +10,22 @@ from recfunnel.flows import pruning
 from recfunnel.flows.running import prefect_server
 from tests.flows.helpers import add_events, add_version
 from tests.projects import free_port
+from tests.servers import http_server
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def mlflow_url(tmp_path):
-    port = free_port()
-    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--port", str(port)]
-    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with subprocess.Popen(command, cwd=tmp_path, env=environment, start_new_session=True) as server:
-        try:
-            while not is_up(f"http://127.0.0.1:{port}/health"):
-                assert server.poll() is None
-                time.sleep(0.5)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            os.killpg(server.pid, signal.SIGTERM)
-
-
-def is_up(url):
-    with suppress(httpx.TransportError):
-        return httpx.get(url, trust_env=False).is_success
+    stores = (
+        "--backend-store-uri",
+        f"sqlite:///{tmp_path}/mlflow.db",
+        "--artifacts-destination",
+        tmp_path / "mlartifacts",
+    )
+    command = ("mlflow", "server", "--workers", 1, *stores)
+    with http_server(*command, health="/health", MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as url:
+        yield url
 
 
 def test_training_refreshes_pruning_and_batch_use_the_users_servers(
@@ -64,8 +51,8 @@ def test_training_refreshes_pruning_and_batch_use_the_users_servers(
         add_events(untrained_project)
         assert refresh(untrained_project.config) == [1]
         assert recfunnel.load(untrained_project.config).bundle.evaluation
-    for store in (tmp_path / "mlartifacts", untrained_project.folder / ".recfunnel/downloads"):
-        assert len(list(store.glob("**/refreshes/*/manifest.json"))) == 1
+    assert len(list(tmp_path.glob("mlartifacts/**/refreshes/*/manifest.json"))) == 1
+    assert len(list(untrained_project.folder.glob(".recfunnel/downloads/*-*/manifest.json"))) == 1
 
     untrained_project.config.write_text(untrained_project.config.read_text() + "[schedules]\nkeep_versions = 1\n")
     registry = open_registry(untrained_project.config)

@@ -16,8 +16,7 @@ def test_old_files_go_but_never_the_champions_the_challengers_or_the_rollback_ta
     folders = {
         each.number: registry.original_folder(each) for each in (first, *(add_version(registry) for _ in range(5)))
     }
-    download = registry.project.folder("downloads") / first.run_id
-    download.mkdir()
+    (download := registry.project.folder("downloads") / first.run_id).mkdir()
     overrides.promote(registry, 2)
     overrides.promote(registry, 3)
     registry.client.set_registered_model_alias(NAME, CHALLENGER, "4")

@@ -6,8 +6,9 @@ from recfunnel.api.opening import open_registry
 from recfunnel.api.running import refresh
 from recfunnel.components.bundle import Bundle
 from recfunnel.flows import pruning
+from recfunnel.flows.catching_up import catch_up
 from recfunnel.flows.validation import check_drift, validate
-from recfunnel.serving.lineup import CHALLENGER, NAME
+from recfunnel.serving.lineup import CHALLENGER, CHAMPION, NAME
 from tests.flows.helpers import add_events, add_version
 
 
@@ -28,6 +29,23 @@ def test_both_arms_get_the_new_data_once_and_no_version_is_made(project_copy, re
         fresh, original = registry.bundle_folder(version), registry.original_folder(version)
         assert Bundle.load(fresh).snapshot.end == Bundle.load(original).snapshot.end + 86_400
         assert (fresh / "ranker.safetensors").samefile(original / "ranker.safetensors")
+
+
+def test_a_version_that_gets_an_alias_catches_up_with_the_data_each_time(project_copy, registry):
+    second = add_version(registry)
+    add_events(project_copy)
+    refresh(project_copy.config)
+    registry.client.set_registered_model_alias(NAME, CHALLENGER, "2")
+    catch_up(registry)
+    assert registry.data_of(second).fingerprint == registry.data_of(registry.get(1)).fingerprint
+
+    registry.client.delete_registered_model_alias(NAME, CHALLENGER)
+    add_events(project_copy)
+    catch_up(registry)
+    assert refresh(project_copy.config) == [1]
+    registry.client.set_registered_model_alias(NAME, CHAMPION, "2")
+    catch_up(registry)
+    assert registry.data_of(second).fingerprint == registry.data_of(registry.get(1)).fingerprint
 
 
 def test_a_broken_export_is_not_served_until_it_is_accepted(project_copy, registry):

@@ -6,6 +6,7 @@ import pytest
 
 import recfunnel
 from recfunnel.flows import upgrades
+from recfunnel.flows.running import prefect_server, tether
 
 
 def execute(database, statement):
@@ -49,6 +50,14 @@ def test_a_first_training_notes_both_releases_and_needs_no_backup(trained_projec
     for library in ("mlflow", "prefect"):
         assert (state / library / f"{library}.version").read_text() == metadata.version(library)
     assert not list(state.glob("*/*.backup.db"))
+
+
+def test_prefects_database_is_backed_up_before_a_new_release_opens_it(project_copy):
+    home = project_copy.folder / ".recfunnel/prefect"
+    (home / "prefect.version").write_text("3.0.0")
+    tether.stop(prefect_server.start(home, home / "server.log").process)
+    assert execute(home / "prefect-3.0.0.backup.db", "SELECT state_name FROM flow_run") == [("Completed",)]
+    assert (home / "prefect.version").read_text() == metadata.version("prefect")
 
 
 @pytest.mark.slow

@@ -6,7 +6,8 @@ import sys
 
 from recfunnel.cli import console
 from recfunnel.cli.commands import app
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import UserError, without_passwords
+from recfunnel.flows.outages import is_outage
 
 
 def main() -> None:
@@ -15,11 +16,11 @@ def main() -> None:
     gc.set_threshold(50_000)  # At the default of 700, collections take much of the libraries' import time.
     try:
         app(prog_name="recfunnel")
-    except (UserError, OSError) as error:
-        console.stderr.print("Error:", style="bold red", end=" ")
-        console.stderr.print(str(error))
-        sys.exit(1)
     except Exception as error:
+        if isinstance(error, UserError | OSError) or is_outage(error):
+            console.stderr.print("Error:", style="bold red", end=" ")
+            console.stderr.print(without_passwords(str(error)))
+            sys.exit(1)
         if _follows_an_interrupt(error):
             sys.exit(console.INTERRUPTED)
         raise

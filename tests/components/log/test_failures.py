@@ -110,13 +110,19 @@ def bytes_in(folder):
     return subprocess.run(["cat", *folder.iterdir()], capture_output=True, check=True).stdout
 
 
-def test_no_byte_of_a_forgotten_user_stays_in_the_files(sqlite_log, tmp_path):
+def fill_with_people(sqlite_log):
+    """Enough for rows to move between pages."""
     rng = random.Random(0)
     users = [f"person-{rng.getrandbits(64):016x}" for _ in range(100)]
     for _ in range(60):
         sqlite_log.add_events([click(user, "a", event_id=f"{user}{rng.random()}") for user in rng.choices(users, k=99)])
         sqlite_log.add_responses([response("r", user, "abc") for user in rng.choices(users, k=30)])
         sqlite_log.upsert_users({user: {"note": user * rng.randrange(9)} for user in rng.choices(users, k=9)})
+    return users
+
+
+def test_no_byte_of_a_forgotten_user_stays_in_the_files(sqlite_log, tmp_path):
+    users = fill_with_people(sqlite_log)
     for user in users[1:50]:
         sqlite_log.forget(user)
         assert bytes_in(tmp_path).count(user.encode()) == 0
@@ -128,6 +134,21 @@ def test_rows_are_overwritten_in_a_log_too_large_to_rewrite(sqlite_log, tmp_path
     sqlite_log.add_events([click("leaver", "a"), click("stayer", "a")])
     sqlite_log.forget("leaver")
     assert (b"leaver" in bytes_in(tmp_path), b"stayer" in bytes_in(tmp_path)) == (False, True)
+
+
+def test_the_traces_left_in_a_large_log_are_cleared_later_and_only_once(sqlite_log, tmp_path, monkeypatch):
+    monkeypatch.setattr(engines, "_QUICK_TO_REWRITE", 0)
+    leavers = fill_with_people(sqlite_log)[:50]
+    for user in leavers:
+        sqlite_log.forget(user)
+    overwritten = bytes_in(tmp_path)
+    assert any(user.encode() in overwritten for user in leavers)
+    sqlite_log.finish_forgetting()
+    rewritten = bytes_in(tmp_path)
+    assert not any(user.encode() in rewritten for user in leavers)
+    written_at = (tmp_path / "events.db").stat().st_mtime_ns
+    sqlite_log.finish_forgetting()
+    assert (tmp_path / "events.db").stat().st_mtime_ns == written_at
 
 
 def test_forget_says_so_when_a_reader_keeps_it_from_erasing(sqlite_log, tmp_path):

@@ -145,3 +145,17 @@ EventLog({url!r}).add_events([Event("u", "a", True, 0)])
     assert [worker.wait() for worker in workers] == [0] * 4
     with EventLog(url) as log:
         assert log.event_count() == 4
+
+
+@pytest.mark.parametrize("returned_since", [None, 0])
+def test_a_batch_of_users_has_the_news_that_each_has_alone(log, returned_since):
+    log.add_events([click("early", "a")])
+    since = log.clock()
+    log.add_events([click("clicker", "a")])
+    log.add_responses([response("1", "viewer", "ab")])
+    log.upsert_users({"mover": {"city": "Oslo"}})
+    log.forget("leaver")
+    users = ["early", "clicker", "viewer", "mover", "leaver", *map(str, range(20))]
+    alone = {user: news for each in users for user, news in log.user_news([each], since, returned_since).items()}
+    assert log.user_news(users, since, returned_since) == alone
+    assert len(alone) == (3 if returned_since is None else 4)

@@ -36,6 +36,5 @@ class Cluster:
 
 
 @pytest.fixture
-def cluster(tmp_path, bucket, postgres, monkeypatch):
-    monkeypatch.setenv("RECFUNNEL_LOG_URL", postgres.new_log_url())
+def cluster(tmp_path, bucket):
     return Cluster(tmp_path, bucket)

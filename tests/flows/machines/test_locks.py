@@ -127,7 +127,7 @@ def test_with_the_database_down_there_is_no_promotion_and_one_message(configs, p
     registry = open_registry(configs[0])
     postgres.stop()
     try:
-        with pytest.raises(UserError, match="holds the project's locks") as caught:
+        with pytest.raises(UserError, match="Cannot reach PostgreSQL") as caught:
             overrides.promote(registry, 1)
     finally:
         postgres.start()

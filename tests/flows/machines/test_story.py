@@ -28,6 +28,7 @@ GATES = {"min_users": 20, "min_clicks": 20, "min_days": 0, "ramp_hours": 0, "fir
 
 def test_training_replicas_traffic_a_crash_of_the_database_and_a_promotion(cluster, postgres, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", postgres.new_database())
+    cluster.settings["log"] = {"url": postgres.new_database()}
     cluster.settings["gates"] = GATES | {"latency_ms": 10_000}
     printed = train_on_one_machine_and_finish_on_another(cluster, tmp_path)
     cluster.settings["training"] = {"seed": 1}
