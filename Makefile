@@ -1,10 +1,11 @@
 PYTHON ?= python3
-TEST_WORKERS ?= 0
+TEST_WORKERS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PROGRAMS := .venv/programs
 # A file's tests share servers and projects, so they stay on one worker. Spinning threads would starve the other.
-PYTEST = OMP_NUM_THREADS=1 PATH="$(CURDIR)/$(PROGRAMS)/bin:$$PATH" $(BIN)/pytest -n $(TEST_WORKERS) --dist loadfile
+PARALLEL = $(if $(filter-out 1,$(TEST_WORKERS)),OMP_NUM_THREADS=1 PYTEST_ADDOPTS="-n $(TEST_WORKERS) --dist loadfile")
+PYTEST = $(PARALLEL) PATH="$(CURDIR)/$(PROGRAMS)/bin:$$PATH" $(BIN)/pytest
 
 .PHONY: run test test-slow lint install programs
 
