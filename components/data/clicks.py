@@ -7,6 +7,7 @@ import polars as pl
 
 from recfunnel.components.columns import CLICKED, DISLIKED, DWELL, EVENT_ID, ITEM, POSITION, REQUEST, TIME, USER
 from recfunnel.components.data.dataset import JUDGED
+from recfunnel.components.data.limits import check_rows
 from recfunnel.components.data.schema import SHOWN, added_column
 from recfunnel.components.data.source import Source
 
@@ -57,6 +58,7 @@ def _pair_up(log: pl.DataFrame, window: float) -> pl.DataFrame:
 
 def unfold_slates(events: Source, window: float) -> Source:
     """To rows that are clicks and list what was shown, adds an impression of each item in the list."""
+    check_rows("events", int(events.typed[SHOWN].list.len().sum()), f"the lists of {events.pattern}")
     log = events.typed.with_row_index(_ROW).with_columns(_slate_ids(events.typed, window))
     slates = log.drop_nulls(SHOWN).sort(TIME, maintain_order=True)
     # Some logs put the clicked item first, and then the order would give the label away.

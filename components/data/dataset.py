@@ -1,7 +1,10 @@
 """The clean tables that training starts from."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -52,12 +55,16 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A digest of the content, whatever files it came from."""
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
         digest = hashlib.sha256()
         for name, table in self._tables().items():
-            digest.update(name.encode())
-            # JSON rather than `hash_rows`, whose values change between releases of Polars.
-            for rows in table.select(sorted(table.columns)).iter_slices(100_000):
-                digest.update(rows.write_ndjson().encode())
+            digest.update(f"{name} {table.height} {sorted(table.columns)}".encode())
+            for rows in table.select(sorted(table.columns)).iter_slices(1_000_000):
+                for part in chain.from_iterable(map(_content, rows)):
+                    digest.update(part)
         return digest.hexdigest()[:16]
 
     def save(self, folder: Path) -> None:
@@ -73,3 +80,17 @@ class Dataset:
 
     def _tables(self) -> dict[str, pl.DataFrame]:
         return {name: table for name, table in vars(self).items() if isinstance(table, pl.DataFrame)}
+
+
+def _content(cells: pl.Series) -> Iterator[bytes]:
+    """Not Polars' own hashes, whose values change between its releases."""
+    yield np.packbits(cells.is_null().to_numpy()).tobytes()
+    cells = cells.drop_nulls()
+    if cells.dtype == pl.List:
+        yield cells.list.len().to_numpy().tobytes()
+        yield from _content(cells.explode())
+    elif cells.dtype == pl.String:
+        yield cells.str.len_bytes().to_numpy().tobytes()
+        yield cells.str.join().item().encode()
+    else:
+        yield cells.cast(pl.Float64).to_numpy().tobytes()

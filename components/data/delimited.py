@@ -3,15 +3,18 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from statistics import mode
 
 import polars as pl
 
-UNQUOTED = "\x1f"  # What a separator of several characters is replaced by.
+from recfunnel.components.data.limits import check_columns
 
-_SEPARATORS = f",\t;|{UNQUOTED}"
+_UNQUOTED = "\x1f"  # What a separator of several characters is replaced by.
+_SEPARATORS = f",\t;|{_UNQUOTED}"
+_DOUBLE_COLONS = re.compile(r"\s*\w+::")
 _LINES_SEARCHED = 30
 _ATOMIC_TYPE = re.compile(r":(token|float)(_seq)?$")
 
@@ -27,22 +30,72 @@ def header_key(name: str) -> str:
     return re.sub(r"[\s_.-]", "", split_type(name)[0]).casefold()
 
 
-def read_delimited(text: str, expected: Collection[str], names: Sequence[str] = ()) -> tuple[pl.DataFrame, int]:
-    """The cells as text, and the line number of the header. With `names`, the file has no header."""
-    if names:
-        text = _with_header(text, names)
-    header_line, separator, header = _find_header(text, names or expected)
-    if f'{separator} "' in text and f"{separator} " in _top(text)[header_line - 1]:
-        text = _without_padding(text, separator)
-    try:
-        cells = _read_cells(text, header_line, separator)
-    except pl.exceptions.PolarsError as error:
-        fault = _find_fault(text, header_line, separator, len(header), added_lines=bool(names))
-        raise ValueError(fault or error) from error
+def read_delimited(
+    text: Iterable[str], expected: Collection[str], names: Sequence[str] = ()
+) -> tuple[Iterator[pl.DataFrame], int]:
+    """The cells of each block of `text`, and the line number of the header. With `names`, the file has no header."""
+    top = next(_prepared(text, names))
+    header_line, separator, header = _find_header(top, names or expected)
+    check_columns(len(header))
     for name in set(expected).intersection(header):
         if header.count(name) > 1:
             raise ValueError(f"the header has '{name}' twice")
-    return cells.select(pl.all().str.strip_chars()), header_line - bool(names)
+    is_padded = f"{separator} " in _top(top)[header_line - 1]
+
+    def read(quote: str | None) -> Iterator[pl.DataFrame]:
+        blocks = (_without_padding(block, separator) if is_padded else block for block in _prepared(text, names))
+        return _cells(blocks, separator, quote, header_line, len(header), added_lines=bool(names))
+
+    # Many writers of TSV quote nothing, so a quotation mark is only a character.
+    is_plain = separator == _UNQUOTED or (separator == "\t" and any('"' in block for block in text) and _fails(read('"')))
+    return read(None if is_plain else '"'), header_line - bool(names)
+
+
+def _prepared(text: Iterable[str], names: Sequence[str]) -> Iterator[str]:
+    """Blocks of whole records, with a header on top and one character between fields."""
+    blocks = _whole_records(text)
+    first = next(blocks)
+    if _DOUBLE_COLONS.match(first):
+        first, blocks = first.replace("::", _UNQUOTED), (block.replace("::", _UNQUOTED) for block in blocks)
+    yield _with_header(first, names) if names else first
+    yield from blocks
+
+
+def _whole_records(text: Iterable[str]) -> Iterator[str]:
+    """The blocks, joined where one ends within quotation marks."""
+    pending, marks = [], 0
+    for block in text:
+        pending.append(block)
+        marks += block.count('"')
+        if not marks % 2:
+            yield "".join(pending)
+            pending = []
+    if pending:
+        yield "".join(pending)
+
+
+def _cells(
+    blocks: Iterable[str], separator: str, quote: str | None, header_line: int, width: int, added_lines: int
+) -> Iterator[pl.DataFrame]:
+    """Each block after the first gets a header of numbers, so that all are read alike."""
+    names: list[str] = []
+    for block in blocks:
+        text = _joined([list(map(str, range(len(names))))], separator) + block if names else block
+        try:
+            cells = pl.read_csv(text.encode(), separator=separator, quote_char=quote, skip_lines=header_line - 1, infer_schema=False)
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(_find_fault(text, header_line, separator, width, added_lines) or error) from error
+        cells.columns = names = names or cells.columns
+        yield cells.select(pl.all().str.strip_chars())
+        header_line, added_lines = 1, added_lines - text.count("\n") + 1
+
+
+def _fails(cells: Iterator[pl.DataFrame]) -> bool:
+    try:
+        deque(cells, maxlen=0)
+    except ValueError:
+        return True
+    return False
 
 
 def _top(text: str) -> list[str]:
@@ -71,7 +124,8 @@ def _with_header(text: str, names: Sequence[str]) -> str:
 
 def _without_padding(text: str, separator: str) -> str:
     """Polars takes a quotation mark after a space for a plain character."""
-    return _joined(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), separator)
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    return _joined(rows, separator) if f'{separator} "' in text else text
 
 
 def _joined(rows: Iterable[Sequence[str]], separator: str) -> str:
@@ -94,24 +148,6 @@ def _find_header(text: str, expected: Collection[str]) -> tuple[int, str, list[s
         return len(wanted.intersection(map(header_key, names))), is_full, -number, len(names)
 
     return max(readings, key=merit)
-
-
-def _read_cells(text: str, header_line: int, separator: str) -> pl.DataFrame:
-    def read(quote: str | None) -> pl.DataFrame:
-        return pl.read_csv(
-            text.encode(),
-            separator=separator,
-            quote_char=quote,
-            skip_lines=header_line - 1,
-            infer_schema=False,
-        )
-
-    try:
-        return read(None if separator == UNQUOTED else '"')
-    except pl.exceptions.ComputeError:
-        if separator != "\t":
-            raise
-        return read(None)  # Many writers of TSV quote nothing, so a quotation mark is only a character.
 
 
 def _find_fault(text: str, header_line: int, separator: str, width: int, added_lines: int) -> str | None:

@@ -1,6 +1,7 @@
 """From the text of the log's files to one typed row for each event."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from recfunnel.components.config.sources import EventsSource
 from recfunnel.components.data import metarank
 from recfunnel.components.data.clicks import merge_clicks, unfold_slates
 from recfunnel.components.data.conditions import evaluate, is_condition, keep_rows, names_event_types
+from recfunnel.components.data.delimited import header_key
+from recfunnel.components.data.limits import check_rows
 from recfunnel.components.data.reading import describe_absence, read_files, stacked
-from recfunnel.components.data.schema import FILE_ORDER, event_columns
+from recfunnel.components.data.schema import FILE_ORDER, event_columns, given_names
 from recfunnel.components.data.source import Source
 from recfunnel.components.errors import UserError
 
@@ -26,6 +29,7 @@ _PERSONALIZE_SHOWN = "IMPRESSION"
 def read_events(config: Config, events: Source, click_files: list[pl.DataFrame]) -> Source:
     settings = _with_implied_roles(config.events, events.text)
     if events.text.schema.get(settings.item) == pl.List:
+        check_rows("events", int(events.text[settings.item].list.len().sum()), f"the lists of {settings.path}")
         events = replace(events, text=events.text.explode(settings.item, empty_as_null=True))
     events = _sifted(events, settings.where, settings)
     clicks_are_rows = settings.clicks is not None
@@ -70,6 +74,18 @@ def _with_implied_roles(settings: EventsSource, text: pl.DataFrame) -> EventsSou
     return settings.model_copy(update={key: name for key, name in implied.items() if getattr(settings, key) is None})
 
 
+def read_log_files(root: Path, settings: EventsSource) -> list[pl.DataFrame]:
+    return read_files(root, settings, "events", given_names(event_columns(settings)), _is_used(settings))
+
+
+def _is_used(settings: EventsSource) -> Callable[[str], bool]:
+    """True of each column that has a role, could be given one by a format, or occurs in a condition."""
+    conditions = [settings.where, settings.clicks and settings.clicks.where]
+    named = [*conditions, *given_names(event_columns(settings)), *metarank.ROLES.values(), _PERSONALIZE_SHOWN]
+    mentions = header_key(" ".join(filter(None, named)) + " ")
+    return lambda name: header_key(name) in mentions
+
+
 def read_clicks(root: Path, settings: EventsSource) -> list[pl.DataFrame]:
     """The files of the clicks, if there are any, with their columns named as in the events."""
     if not (clicks := settings.clicks):
@@ -77,7 +93,7 @@ def read_clicks(root: Path, settings: EventsSource) -> list[pl.DataFrame]:
     shared = {role: getattr(settings, role) for role in ("user", "item", "time", "request", "event_id", "dwell")}
     names = {getattr(clicks, role, None) or name: name for role, name in shared.items() if name}
     displaced = set(names.values()) - set(names)
-    files = read_files(root, clicks, "events", names)
+    files = read_files(root, clicks, "events", names, _is_used(settings))
     return [file.drop(displaced, strict=False).rename(names, strict=False) for file in files]
 
 

@@ -1,10 +1,8 @@
 """Tells a file's format from its content, and hands it to the reader for that format."""
 
-import gzip
-import io
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import fastexcel
@@ -14,13 +12,15 @@ from pydantic_core import from_json
 from recfunnel.components.columns import ITEM, TIME, USER
 from recfunnel.components.config.sources import FileSource
 from recfunnel.components.data import metarank
-from recfunnel.components.data.delimited import UNQUOTED, read_delimited
+from recfunnel.components.data.content import Text, line_counts, whole
+from recfunnel.components.data.delimited import read_delimited
+from recfunnel.components.data.limits import check_columns
 
 ROW = "recfunnel.row"
 
-_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_ROWS = 1_000_000
+_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-_DOUBLE_COLONS = re.compile(r"\s*\w+::")
 # Files with `::` between fields have no header: the format fixes their columns.
 _DOUBLE_COLON_COLUMNS = {
     "events": (USER, ITEM, "rating", TIME),
@@ -29,37 +29,43 @@ _DOUBLE_COLON_COLUMNS = {
 }
 
 
-def read_cells(path: Path, source: FileSource, table: str, expected: Collection[str]) -> pl.DataFrame:
-    """The cells, with the ROW of the file that each is in. A fault is a ValueError."""
-    content = path.read_bytes()
-    if content.startswith(_PARQUET):
-        return _numbered(_unnested(pl.read_parquet(content)))
-    if content.startswith(_WORKBOOKS):
-        return _numbered(*read_delimited(_sheet_as_csv(content, source.sheet), expected, source.columns))
-    text = _decoded(gzip.decompress(content) if content.startswith(_GZIP) else content, source.encoding)
-    del content
-    if re.match(r"\s*(\[\s*)?\{", text) or (text and _JSON_SUFFIXES.intersection(path.suffixes)):
-        return _read_json(text, table)
-    names = source.columns
-    if _DOUBLE_COLONS.match(text):
-        text = text.replace("::", UNQUOTED)
-        if text.lstrip()[0].isdigit():
-            names = names or _DOUBLE_COLON_COLUMNS.get(table, ())
-    return _numbered(*read_delimited(text, expected, names))
+def read_cells(path: Path, source: FileSource, table: str, expected: Collection[str]) -> Iterator[pl.DataFrame]:
+    """The cells in one block or more, with the ROW of the file that each is in. A fault is a ValueError."""
+    if _starts_with(path, _PARQUET):
+        return _numbered(_read_parquet(path))
+    if _starts_with(path, *_WORKBOOKS):
+        return _numbered(*read_delimited([_sheet_as_csv(path.read_bytes(), source.sheet)], expected, source.columns))
+    text = Text.of(path, source.encoding)
+    top = text.top()
+    if re.match(r"\s*(\[\s*)?\{", top) or (top and _JSON_SUFFIXES.intersection(path.suffixes)):
+        return iter([_read_json(text, table)])
+    fixed = _DOUBLE_COLON_COLUMNS.get(table, ()) if re.match(r"\s*\d\w*::", top) else ()
+    return _numbered(*read_delimited(text, expected, source.columns or fixed))
 
 
-def _numbered(cells: pl.DataFrame, rows_above: int = 0) -> pl.DataFrame:
-    return cells.with_row_index(ROW, offset=rows_above + 1)
+def row_counts(path: Path) -> Iterable[int]:
+    """About how many rows each part of the file has, at a fraction of the cost of reading them."""
+    if _starts_with(path, _PARQUET):
+        return [pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()]
+    return line_counts(path)
 
 
-def _decoded(content: bytes, encoding: str | None) -> str:
-    try:
-        # Despite its home, this only looks at the byte-order mark and at zero bytes.
-        return io.TextIOWrapper(io.BytesIO(content), encoding or json.detect_encoding(content)).read().lstrip("\ufeff")
-    except UnicodeDecodeError:
-        if encoding or not re.match(rb"\d+::", content):
-            raise
-        return _decoded(content, "latin-1")  # The older `::` files are in Latin-1, and the newer in UTF-8.
+def _starts_with(path: Path, *marks: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(4).startswith(marks)
+
+
+def _numbered(blocks: Iterable[pl.DataFrame], rows_above: int = 0) -> Iterator[pl.DataFrame]:
+    for cells in blocks:
+        check_columns(cells.width)
+        yield cells.with_row_index(ROW, offset=rows_above + 1)
+        rows_above += cells.height
+
+
+def _read_parquet(path: Path) -> Iterator[pl.DataFrame]:
+    rows = pl.scan_parquet(path, glob=False)
+    for start in range(0, max(sum(row_counts(path)), 1), _PARQUET_ROWS):
+        yield _unnested(rows.slice(start, _PARQUET_ROWS).collect())
 
 
 def _sheet_as_csv(content: bytes, sheet: str | None) -> str:
@@ -76,16 +82,20 @@ def _sheet_as_csv(content: bytes, sheet: str | None) -> str:
     return cells.write_csv(include_header=False)
 
 
-def _read_json(text: str, table: str) -> pl.DataFrame:
-    if re.match(r"\s*\[", text):
-        text = "\n".join(json.dumps(record) for record in json.loads(text))
+def _read_json(text: Text, table: str) -> pl.DataFrame:
+    """In one block, as a column's type is known only at the end."""
+    blocks: Iterable[str] = text
+    if re.match(r"\s*\[", text.top()):
+        blocks = ["\n".join(json.dumps(record) for record in json.loads(whole(text)))]
     try:
-        if metarank.recognises(text):
-            return metarank.read(text, table, ROW)
-        return _numbered(_unnested(pl.read_ndjson(text.encode(), infer_schema_length=None)))
+        if metarank.recognises(next(iter(blocks))):
+            return metarank.read(whole(blocks), table, ROW)
+        parts = (pl.read_ndjson(block.encode(), infer_schema_length=None) for block in blocks if block.strip())
+        return next(_numbered([_unnested(pl.concat(parts, how="diagonal_relaxed"))]))
     except pl.exceptions.PolarsError as error:
         # Polars does not say which line it stopped at.
-        for number, line in enumerate(text.split("\n"), start=1):
+        lines = (line for block in blocks for line in block.removesuffix("\n").split("\n"))
+        for number, line in enumerate(lines, start=1):
             try:
                 from_json(line.strip() or "{}", allow_inf_nan=False)
             except ValueError:

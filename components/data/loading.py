@@ -13,10 +13,10 @@ from recfunnel.components.config.sources import TableSource
 from recfunnel.components.data.conditions import keep_rows
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.data.delimited import split_type
-from recfunnel.components.data.events import read_clicks, read_events
+from recfunnel.components.data.events import read_clicks, read_events, read_log_files
 from recfunnel.components.data.ids import without_decimals
 from recfunnel.components.data.reading import FILE, describe_absence, read_files, stacked
-from recfunnel.components.data.schema import Column, event_columns, table_columns
+from recfunnel.components.data.schema import Column, given_names, table_columns
 from recfunnel.components.data.source import Source
 from recfunnel.components.data.values import flattened
 from recfunnel.components.errors import UserError
@@ -43,7 +43,7 @@ class Sources:
     @classmethod
     def read(cls, config: Config, root: Path) -> Self:
         settings = config.events
-        log = read_files(root, settings, "events", _given(event_columns(settings)))
+        log = read_log_files(root, settings)
         clicks = read_clicks(root, settings)
         users = config.users and _Table.read("users", root, config.users, settings.user, USER)
         items = config.items and _Table.read("items", root, config.items, settings.item, ITEM)
@@ -61,7 +61,7 @@ class Sources:
         if CLICKED not in events.columns:
             events = events.with_columns(pl.lit(True).alias(CLICKED))
         return Dataset(
-            events.sort(TIME, maintain_order=True),
+            events if events[TIME].is_sorted() else events.sort(TIME, maintain_order=True),
             _with_display_columns(self.users) if self.users else None,
             _with_display_columns(self.items) if self.items else None,
         )
@@ -74,12 +74,12 @@ class _Table:
     name: str
     settings: TableSource
     columns: Sequence[Column]
-    files: Sequence[pl.DataFrame]
+    files: list[pl.DataFrame]
 
     @classmethod
     def read(cls, name: str, root: Path, settings: TableSource, key_in_events: str, key: str) -> Self:
         columns = table_columns(settings, key_in_events, key)
-        return cls(name, settings, columns, read_files(root, settings, name, _given(columns)))
+        return cls(name, settings, columns, read_files(root, settings, name, given_names(columns)))
 
     def id_columns(self) -> list[tuple[pl.DataFrame, str]]:
         return [(file, self.columns[0].given) for file in self.files]
@@ -93,10 +93,6 @@ class _Table:
         ids = table.typed[key.name]
         is_footer = ids.str.contains(_FOOTER) & table.text[FILE].is_last_distinct()
         return table.leave_out(is_footer & ~events.holds(ids), "of totals", key) if is_footer.any() else table
-
-
-def _given(columns: Sequence[Column]) -> set[str]:
-    return {column.given for column in columns}
 
 
 def _mend_ids(places: Sequence[tuple[pl.DataFrame, str]]) -> list[str]:

@@ -1,6 +1,6 @@
 """Which of the user's columns becomes which of ours, and how it is read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -98,6 +98,10 @@ def table_columns(source: TableSource, key_in_events: str, key_name: str) -> lis
         raise UserError(f"'{clashes.pop()}' names the id of {source.path}, so it cannot also be a feature.")
     features = [Column(name, name, kind, is_feature=True) for name, kind in kinds.items()]
     return [Column(key, key_name, _ID, required=True), *features]
+
+
+def given_names(columns: Iterable[Column]) -> set[str]:
+    return {column.given for column in columns}
 
 
 def added_column(name: str, given: str) -> Column:

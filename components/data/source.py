@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Self
 
+import numpy as np
 import polars as pl
 
-from recfunnel.components.data.reading import FILE, ROW
+from recfunnel.components.data.reading import FILE, REST, ROW
 from recfunnel.components.data.schema import Column
 from recfunnel.components.data.values import flattened
 
@@ -57,9 +58,11 @@ class Source:
         return replace(self, text=text, columns=columns, typed=typed)
 
     def without_repeats(self) -> Self:
-        cells = self.text.drop(FILE, ROW)
+        cells = self.text.drop(FILE, ROW, pl.selectors.by_dtype(pl.Null))
         # Comparing whole rows is slow, so only those that share a hash are compared.
-        alike = cells.hash_rows().is_duplicated().arg_true()
+        hashes = cells.hash_rows()
+        ordered = np.sort(hashes.to_numpy())
+        alike = hashes.is_in(pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()).arg_true()
         repeats = alike.filter(cells[alike].select(~pl.struct(pl.all()).is_first_distinct()).to_series())
         rows = pl.repeat(False, cells.height, eager=True).scatter(repeats, True)
         return self.leave_out(rows, "that repeat an earlier row exactly")
@@ -69,7 +72,7 @@ class Source:
 
     @property
     def header(self) -> list[str]:
-        return self.text.drop(FILE, ROW).columns
+        return self.text.drop(FILE, ROW, REST, strict=False).columns
 
     @property
     def has_all_columns(self) -> bool:
