@@ -1,21 +1,20 @@
 """A version's weights, brought up to date with other data and no training."""
 
-from dataclasses import replace
-
-import numpy as np
 import polars as pl
 
-from recfunnel.components.arrays import offsets_of
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
-from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.data.dataset import RATED, Dataset
 from recfunnel.components.data.values import as_text, flattened, parse_categories, parse_lists, parse_numbers
-from recfunnel.components.features.entities import Entities, with_every_id
+from recfunnel.components.features.entities import Entities
 from recfunnel.components.features.fields import Bags, Buckets, Category, Field, Layout, Tags
 from recfunnel.components.features.history import History
+from recfunnel.components.features.judging import rated
+from recfunnel.components.features.numbering import numbered, with_every_id
 from recfunnel.components.features.snapshot import Snapshot
 
 VACANT = ""  # In place of the id of a user who has left the data. No real id is empty.
+_READ = (USER, ITEM, TIME, CLICKED, RATED)
 
 
 def refreshed(bundle: Bundle, dataset: Dataset) -> Bundle:
@@ -26,23 +25,21 @@ def refreshed(bundle: Bundle, dataset: Dataset) -> Bundle:
 
 
 def _refreshed_snapshot(old: Snapshot, dataset: Dataset) -> Snapshot:
-    schema, events = old.schema, dataset.events
-    user_table, _ = with_every_id(dataset.users, events[USER])
-    users = _renumbered("user", user_table, old.users, schema.requests)
-    users = _without_leavers(users, user_table[USER], dataset.reborn_since(old.read_at))
-    items = _renumbered("item", with_every_id(dataset.items, events[ITEM])[0], old.items, schema.items)
-    items = replace(items, listed=np.append(False, dataset.is_listed(items.table[ITEM])))
+    schema, events = old.schema, dataset.events.select(pl.selectors.by_name(*_READ, require_all=False))
+    present = with_every_id(dataset.users, events[USER])
+    users = Entities.encode("user", _renumbered("user", present, old.users, schema.requests), schema.requests)
+    users = _without_leavers(users, present[USER], dataset.reborn_since(old.read_at))
+    table = _renumbered("item", with_every_id(dataset.items, events[ITEM]), old.items, schema.items)
+    items = Entities.encode("item", table, schema.items, dataset.is_listed(table[ITEM]))
 
-    user_numbers = users.vocabulary.numbers(events[USER].to_list())
-    item_numbers = items.vocabulary.numbers(events[ITEM].to_list())
-    times, clicked = events[TIME].to_numpy(), events[CLICKED].to_numpy()
-    by_user, bounds = np.argsort(user_numbers, kind="stable"), offsets_of(user_numbers, len(users))
-    histories = History(item_numbers[by_user], times[by_user], clicked[by_user], bounds[:-1], bounds[1:])
-    trends = schema.clock.present(item_numbers, clicked, len(items))
-    return Snapshot(schema, users, items, histories, trends, float(times[-1]), dataset.read_at)
+    events = numbered(events, users.vocabulary, items.vocabulary)
+    histories, _ = History.of_users(events, len(users))
+    counted = rated(events, schema.has_impressions)
+    trends = schema.clock.present(events[ITEM].to_numpy(), events[CLICKED].to_numpy(), counted, len(items))
+    return Snapshot(schema, users, items, histories, trends, events[TIME][-1], dataset.read_at)
 
 
-def _renumbered(side: str, table: pl.DataFrame, old: Entities, layout: Layout) -> Entities:
+def _renumbered(side: str, table: pl.DataFrame, old: Entities, layout: Layout) -> pl.DataFrame:
     """The ids that the weights know keep their numbers, even if `table` lacks them. The others follow."""
     key = table.columns[0]
     learned = old.table.select(key).head(layout.id_count - 1)
@@ -50,7 +47,7 @@ def _renumbered(side: str, table: pl.DataFrame, old: Entities, layout: Layout) -
     rows = ids.join(table, on=key, how="left", maintain_order="left")
     fields = {name.removeprefix(f"{side}."): field for name, field in layout.fields.items() if name.startswith(side)}
     typed = [_as_field(rows, name, field).alias(name) for name, field in fields.items()]
-    return Entities.encode(side, rows.with_columns(typed), 0, layout)
+    return rows.with_columns(typed)
 
 
 def _as_field(table: pl.DataFrame, name: str, field: Field) -> pl.Series:
@@ -74,4 +71,4 @@ def _without_leavers(users: Entities, present: pl.Series, reborn: list[str]) -> 
     stays = ids.is_in(present.implode())
     numbers = users.features.numbers.copy()
     numbers[1:, 0] *= (stays & ~ids.is_in(reborn)).to_numpy()
-    return Entities(ids.set(~stays, VACANT).to_frame(), Bags(numbers, users.features.weights), np.append(False, stays))
+    return Entities(ids.set(~stays, VACANT).to_frame(), Bags(numbers, users.features.weights), users.listed)

@@ -32,6 +32,7 @@ def refresh(project: Project) -> list[int]:
         export, _ = validate(project)
         check_drift(registry, export)
         dataset = with_log(project, export)
+        del export
         fingerprint = dataset.fingerprint()
         name = pruning.refresh_name(time.time(), fingerprint)
         behind = [version for version in live if version and registry.data_of(version).fingerprint != fingerprint]

@@ -24,6 +24,7 @@ def train(registry: Registry, *, accept_data: bool, full: bool) -> Outcome:
     export, report = step(validate, registry.project)
     profile = step(check_drift, registry, export, accept=accept_data)
     training = step(read_log, registry, export, full=full)
+    del export  # It is on disk now, and the models need the room.
     once, learn = training.once, training.learn
 
     with workers_of(registry.project) as workers, training.until_done():

@@ -1,6 +1,7 @@
 """The checks on the files, before they are trained on or served from."""
 
 import logging
+from dataclasses import replace
 
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.flows import inputs
@@ -15,12 +16,13 @@ logger = logging.getLogger(__name__)
 
 
 def validate(project: Project) -> tuple[Dataset, DataReport]:
+    """The report outlives the tables, so it does not hold them."""
     report = validate_data(inputs.on_disk(project, project.config), project.root)
     for note in report.notes:
         logger.warning("  %s", note)
     report.raise_if_failed()
     assert report.dataset, "a report that passed has one"
-    return report.dataset, report
+    return report.dataset, replace(report, dataset=None)
 
 
 def check_drift(registry: Registry, export: Dataset, *, accept: bool = False) -> Profile:

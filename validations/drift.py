@@ -12,7 +12,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.config.gates import DriftSettings
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.durations import DAY
-from recfunnel.validations.profile import Profile, Shape, daily_counts, day, features, null_share, row_counts
+from recfunnel.validations.profile import Profile, Shape, daily_counts, features, null_share, row_counts
 
 Counts = Sequence[tuple[int, int]]
 """The events and clicks of some days."""
@@ -26,9 +26,9 @@ _SIGMAS = 4
 
 def faults(export: Dataset, baseline: Profile, config: Config) -> list[str]:
     """Events up to the baseline's end should be as they were, and newer ones much like those before."""
-    settings, time = config.drift, pl.col(TIME)
-    known = export.events.filter(time <= baseline.end, day() >= min(baseline.days))
-    newer = export.events.filter(time > baseline.end)
+    settings, times = config.drift, export.events[TIME]
+    start, end = times.search_sorted(min(baseline.days) * DAY), times.search_sorted(baseline.end, "right")
+    known, newer = export.events[start:end], export.events[end:]
     found = [*_sizes(row_counts(export), baseline.rows), *_days(export.events, known, newer, baseline, settings)]
     if (lost := (baseline.end - export.events[TIME][-1]) / DAY) > 1:
         found.append(f"The events end {lost:,.0f} days earlier than they did.")

@@ -41,7 +41,7 @@ class Shape(BaseModel, frozen=True):
             edges = np.unique(np.quantile(present.to_numpy(), _DECILES, method="lower"))
             shape = cls(nulls=null_share(cells), edges=edges.tolist())
         else:
-            counts = present.alias("value").value_counts().sort("count", "value", descending=True)
+            counts = _value_counts(present).sort("count", "value", descending=True)
             # A rare value may be personal, and says nothing of the column as a whole.
             common = counts.filter(pl.col("count") >= 5).head(_COMMON_VALUES)
             shape = cls(nulls=null_share(cells), values=common["value"].to_list())
@@ -56,12 +56,12 @@ class Shape(BaseModel, frozen=True):
         return max(float(np.abs(self._shares(present) - self.shares).sum() / 2 - noise), 0.0)
 
     def _shares(self, present: pl.Series) -> Floats:
-        if self.edges is None:
-            places, size = {value: place for place, value in enumerate(self.values)}, len(self.values) + 1
-            bins = present.replace_strict(places, default=size - 1, return_dtype=pl.Int64).to_numpy()
-        else:
-            bins, size = np.searchsorted(self.edges, present.to_numpy()), len(self.edges) + 1
-        return np.bincount(bins, minlength=size) / len(present)
+        if self.edges is not None:
+            bins = np.searchsorted(self.edges, present.to_numpy())
+            return np.bincount(bins, minlength=len(self.edges) + 1) / len(present)
+        counts = dict(_value_counts(present).filter(pl.col("value").is_in(self.values)).iter_rows())
+        common = [counts.get(value, 0) for value in self.values]
+        return np.array([*common, len(present) - sum(common)]) / len(present)
 
 
 class Profile(BaseModel, frozen=True):
@@ -75,7 +75,7 @@ class Profile(BaseModel, frozen=True):
     @classmethod
     def of(cls, export: Dataset, config: Config) -> Self:
         days = dict(list(daily_counts(export.events).items())[-_RECENT_DAYS:])
-        recent = export.events.filter(day() >= min(days))
+        recent = export.events.tail(sum(events for events, _ in days.values()))
         tables = features(replace(export, events=recent), config)
         shapes = {name: {column.name: Shape.of(column) for column in table} for name, table in tables.items()}
         offsets = np.cumsum([0, *(events for events, _ in days.values())]).tolist()
@@ -85,13 +85,10 @@ class Profile(BaseModel, frozen=True):
         return cls(end=export.events[columns.TIME][-1], rows=row_counts(export), days=days, shapes=shapes)
 
 
-def day() -> pl.Expr:
-    return (pl.col(columns.TIME) // DAY).cast(pl.Int64)
-
-
 def daily_counts(events: pl.DataFrame) -> dict[int, tuple[int, int]]:
-    counts = events.group_by(day()).agg(pl.len(), pl.col(columns.CLICKED).sum()).sort(columns.TIME)
-    return {number: (count, clicks) for number, count, clicks in counts.iter_rows()}
+    day = (pl.col(columns.TIME) // DAY).cast(pl.Int64)
+    counts = events.lazy().group_by(day).agg(pl.len(), pl.col(columns.CLICKED).sum()).sort(columns.TIME)
+    return {number: (count, clicks) for number, count, clicks in counts.collect(engine="streaming").iter_rows()}
 
 
 def row_counts(export: Dataset) -> dict[str, int]:
@@ -107,13 +104,17 @@ def features(export: Dataset, config: Config) -> dict[str, pl.DataFrame]:
     tables = {"events": export.events.select(pl.col(ours).alias(given) for given, ours in named.items())}
     for name, table, settings in (("users", export.users, config.users), ("items", export.items, config.items)):
         if table is not None and settings:
-            tables[name] = table.select(*settings.categorical, *settings.numeric, *settings.lists)
+            tables[name] = table.select(settings.features)
     return tables
 
 
 def null_share(cells: pl.Series) -> float:
     empty = cells.list.len().fill_null(0) == 0 if cells.dtype == pl.List else cells.is_null()
     return int(empty.sum()) / len(cells)
+
+
+def _value_counts(cells: pl.Series) -> pl.DataFrame:
+    return cells.to_frame("value").lazy().group_by("value").len("count").collect(engine="streaming")
 
 
 def _present(cells: pl.Series) -> pl.Series:

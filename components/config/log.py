@@ -2,7 +2,7 @@
 
 import os
 
-from pydantic import PositiveFloat, SecretStr
+from pydantic import PositiveFloat, PositiveInt, SecretStr
 
 from recfunnel.components.config.section import Section
 
@@ -12,6 +12,7 @@ LOG_VARIABLE = "RECFUNNEL_LOG_URL"
 class LogSettings(Section):
     url: SecretStr | None = None  # It may hold a password, and configs travel with bundles and runs.
     attribution_minutes: PositiveFloat = 60
+    max_rows: PositiveInt = 10_000_000
 
     @property
     def address(self) -> str | None:

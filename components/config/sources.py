@@ -1,12 +1,14 @@
 """Where the data is, what its columns mean and what is asked of it."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import Field, field_validator, model_validator
 
 from recfunnel.components.config.section import Section
+
+Features = Annotated[tuple[str, ...], Field(max_length=300)]
 
 
 class FileSource(Section):
@@ -59,7 +61,7 @@ class EventsSource(FileSource):
     dwell: str | None = None
     score: str | None = None
     disliked: str | None = None
-    context: tuple[str, ...] = ()
+    context: Features = ()
 
     @field_validator("timezone")
     @classmethod
@@ -87,9 +89,9 @@ class TableSource(FileSource):
     """The users or the items, keyed by the same column as in the events unless `key` names another."""
 
     key: str | None = None
-    categorical: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
-    lists: tuple[str, ...] = ()
+    categorical: Features = ()
+    numeric: Features = ()
+    lists: Features = ()
     list_separator: str = Field(default="|", min_length=1)
 
     @model_validator(mode="before")
@@ -100,8 +102,12 @@ class TableSource(FileSource):
 
     @model_validator(mode="after")
     def _give_each_column_one_type(self) -> Self:
-        _refuse_repeats([*self.categorical, *self.numeric, *self.lists])
+        _refuse_repeats(self.features)
         return self
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return (*self.categorical, *self.numeric, *self.lists)
 
 
 class CheckSettings(Section):

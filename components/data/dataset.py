@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from recfunnel.components.columns import ITEM, TIME, USER
 
 JUDGED = "judged"
+RATED = "rated"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Dataset:
 
     With rows from the event log it has all of those. It may also have JUDGED (Boolean): whether the row is an
     impression that would be there clicked or not. Only those tell of a click rate. Without the column, all do.
+    RATED (Boolean) comes with the event log, and marks the rows that count in an item's click rate: the log's that
+    are judged, and all of files that hold skips.
 
     `users` and `items` have one row for each USER or ITEM. Their numeric columns are Float64, their lists
     are List(String), and all others are text. A missing value is null. `unlisted` has the ITEM of each row of

@@ -47,7 +47,9 @@ def read_delimited(
         return _cells(blocks, separator, quote, header_line, len(header), added_lines=bool(names))
 
     # Many writers of TSV quote nothing, so a quotation mark is only a character.
-    is_plain = separator == _UNQUOTED or (separator == "\t" and any('"' in block for block in text) and _fails(read('"')))
+    is_plain = separator == _UNQUOTED or (
+        separator == "\t" and any('"' in block for block in text) and _fails(read('"'))
+    )
     return read(None if is_plain else '"'), header_line - bool(names)
 
 
@@ -82,7 +84,9 @@ def _cells(
     for block in blocks:
         text = _joined([list(map(str, range(len(names))))], separator) + block if names else block
         try:
-            cells = pl.read_csv(text.encode(), separator=separator, quote_char=quote, skip_lines=header_line - 1, infer_schema=False)
+            cells = pl.read_csv(
+                text.encode(), separator=separator, quote_char=quote, skip_lines=header_line - 1, infer_schema=False
+            )
         except pl.exceptions.PolarsError as error:
             raise ValueError(_find_fault(text, header_line, separator, width, added_lines) or error) from error
         cells.columns = names = names or cells.columns

@@ -74,26 +74,27 @@ def _with_implied_roles(settings: EventsSource, text: pl.DataFrame) -> EventsSou
     return settings.model_copy(update={key: name for key, name in implied.items() if getattr(settings, key) is None})
 
 
-def read_log_files(root: Path, settings: EventsSource) -> list[pl.DataFrame]:
-    return read_files(root, settings, "events", given_names(event_columns(settings)), _is_used(settings))
+def read_log_files(root: Path, settings: EventsSource, every_column: bool) -> list[pl.DataFrame]:
+    expected = given_names(event_columns(settings))
+    return read_files(root, settings, "events", expected, None if every_column else _is_used(settings))
 
 
 def _is_used(settings: EventsSource) -> Callable[[str], bool]:
     """True of each column that has a role, could be given one by a format, or occurs in a condition."""
     conditions = [settings.where, settings.clicks and settings.clicks.where]
     named = [*conditions, *given_names(event_columns(settings)), *metarank.ROLES.values(), _PERSONALIZE_SHOWN]
-    mentions = header_key(" ".join(filter(None, named)) + " ")
+    mentions = header_key(" ".join(filter(None, named)))
     return lambda name: header_key(name) in mentions
 
 
-def read_clicks(root: Path, settings: EventsSource) -> list[pl.DataFrame]:
+def read_clicks(root: Path, settings: EventsSource, every_column: bool) -> list[pl.DataFrame]:
     """The files of the clicks, if there are any, with their columns named as in the events."""
     if not (clicks := settings.clicks):
         return []
     shared = {role: getattr(settings, role) for role in ("user", "item", "time", "request", "event_id", "dwell")}
     names = {getattr(clicks, role, None) or name: name for role, name in shared.items() if name}
     displaced = set(names.values()) - set(names)
-    files = read_files(root, clicks, "events", names, _is_used(settings))
+    files = read_files(root, clicks, "events", names, None if every_column else _is_used(settings))
     return [file.drop(displaced, strict=False).rename(names, strict=False) for file in files]
 
 

@@ -41,10 +41,11 @@ class Sources:
     items: Source | None
 
     @classmethod
-    def read(cls, config: Config, root: Path) -> Self:
+    def read(cls, config: Config, root: Path, *, every_column: bool = False) -> Self:
+        """Of the log's columns that the config does not use, only the names are kept, unless `every_column`."""
         settings = config.events
-        log = read_log_files(root, settings)
-        clicks = read_clicks(root, settings)
+        log = read_log_files(root, settings, every_column)
+        clicks = read_clicks(root, settings, every_column)
         users = config.users and _Table.read("users", root, config.users, settings.user, USER)
         items = config.items and _Table.read("items", root, config.items, settings.item, ITEM)
         notes: list[str] = []

@@ -13,10 +13,12 @@ from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import JUDGED, Dataset
 from recfunnel.components.durations import DAY
 from recfunnel.components.errors import UserError
-from recfunnel.components.features.entities import Entities, with_every_id
+from recfunnel.components.features.entities import Entities
 from recfunnel.components.features.judging import can_check, is_a_trickle, judged
+from recfunnel.components.features.numbering import numbered, with_every_id
 from recfunnel.components.features.schema import Schema
 from recfunnel.components.features.timeline import Timeline, request_starts
+from recfunnel.components.features.vocabulary import Vocabulary
 
 _SHORT_LOG_SECONDS = 2 * DAY
 _MIN_RETURNING_USERS = 50
@@ -40,29 +42,28 @@ class Corpus:
         return self.whole.snapshot.schema
 
     @classmethod
-    def build(cls, dataset: Dataset, config: Config) -> Self:
-        events = dataset.events
+    def build(cls, dataset: Dataset, config: Config, folder: Path | None = None) -> Self:
+        """With a `folder`, each part is saved there and mapped as soon as it is made, so that one is held at a time."""
+        user_table = with_every_id(dataset.users, dataset.events[columns.USER])
+        item_table = with_every_id(dataset.items, dataset.events[columns.ITEM])
+        events = numbered(dataset.events, Vocabulary(user_table[columns.USER]), Vocabulary(item_table[columns.ITEM]))
         held = last_slice(events, config.training.holdout)
-        events, past, standing_in = _with_judged_rows(events, held, config.training.holdout)
-        if not (past[columns.CLICKED].any() and events.filter(held)[columns.CLICKED].any()):
+        events, earlier, standing_in = _with_judged_rows(events, held, config.training.holdout)
+        if not (earlier[columns.CLICKED].any() and events[columns.CLICKED].filter(held).any()):
             raise UserError("The clicks fall in too few requests to train on some and check on the rest.")
-        user_table, listed_users = with_every_id(dataset.users, events[columns.USER])
-        item_table, _ = with_every_id(dataset.items, events[columns.ITEM])
-        schema = Schema.fit(config, past, user_table, item_table)
-        users = Entities.encode("user", user_table, listed_users, schema.requests)
+        schema = Schema.fit(config, earlier, user_table, item_table)
         # Names and addresses have no use here, and would travel with every bundle.
-        users = replace(users, table=user_table.select(columns.USER))
-        items = Entities.encode("item", item_table, 0, schema.items)
-        items = replace(items, listed=np.append(False, dataset.is_listed(item_table[columns.ITEM])))
-        whole = Timeline.build(events, schema, users, items, dataset.read_at)
-        held_out, stand_ins = (np.flatnonzero(rows[whole.requests.first_events]) for rows in (held, standing_in))
-        return cls(Timeline.build(past, schema, users, items), whole, held_out, stand_ins)
+        users = replace(Entities.encode("user", user_table, schema.requests), table=user_table.select(columns.USER))
+        items = Entities.encode("item", item_table, schema.items, dataset.is_listed(item_table[columns.ITEM]))
 
-    def save(self, folder: Path) -> None:
-        self.past.save(folder / "past")
-        self.whole.save(folder / "whole")
-        np.save(folder / "held_out.npy", self.held_out)
-        np.save(folder / "stand_ins.npy", self.stand_ins)
+        past = _kept(Timeline.build(earlier, schema, users, items), folder and folder / "past")
+        del earlier
+        whole = _kept(Timeline.build(events, schema, users, items, dataset.read_at), folder and folder / "whole")
+        held_out, stand_ins = (np.flatnonzero(rows[whole.requests.first_events]) for rows in (held, standing_in))
+        if folder:
+            np.save(folder / "held_out.npy", held_out)
+            np.save(folder / "stand_ins.npy", stand_ins)
+        return cls(past, whole, held_out, stand_ins)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -70,12 +71,19 @@ class Corpus:
         return cls(past, whole, map_array(folder / "held_out.npy"), np.load(folder / "stand_ins.npy"))
 
 
+def _kept(timeline: Timeline, folder: Path | None) -> Timeline:
+    if folder is None:
+        return timeline
+    timeline.save(folder)
+    return Timeline.load(folder)
+
+
 def _with_judged_rows(events: pl.DataFrame, held: Bools, share: float) -> tuple[pl.DataFrame, pl.DataFrame, Bools]:
     """The whole log and its past, judged as the click model may use them; and the rows of the stand-ins."""
-    past, standing_in = events.filter(~held), np.zeros(len(events), np.bool_)
+    standing_in = np.zeros(len(events), np.bool_)
     if JUDGED not in events.columns:
-        return events, past, standing_in
-    if is_a_trickle(past):
+        return events, events.filter(~held), standing_in
+    if is_a_trickle(events.select(columns.CLICKED, JUDGED).filter(~held)):
         events = events.with_columns(pl.lit(False).alias(JUDGED))
     elif not can_check(events, held, share):
         counted = judged(events)

@@ -17,7 +17,7 @@ from recfunnel.components.features.vocabulary import IdTable, Vocabulary
 class Entities:
     """Row n - 1 of `table`, whose first column is the id, is number n. The arrays are indexed by number.
 
-    `listed` is false for those that only the log mentions, although there is a file that should list them.
+    `listed` says which may be recommended, and so is false for every user.
     """
 
     table: pl.DataFrame
@@ -32,16 +32,16 @@ class Entities:
         return Vocabulary(self.table.to_series())
 
     @classmethod
-    def encode(cls, side: str, table: pl.DataFrame, listed_count: int, layout: Layout) -> Self:
-        """The first `listed_count` rows of `table` are the listed ones. An id that `layout` lacks has no feature."""
+    def encode(cls, side: str, table: pl.DataFrame, layout: Layout, listed: Bools | bool = False) -> Self:
+        """`listed` is of the rows of `table`. An id that `layout` lacks has no feature."""
         values = {
-            name: [None, *table[name.removeprefix(f"{side}.")].to_list()]
+            name: _from_number_0(table[name.removeprefix(f"{side}.")])
             for name in layout.fields
             if name.startswith(f"{side}.")
         }
         numbers = np.arange(len(table) + 1)
         features = Bags.join([Bags.of(numbers * (numbers < layout.id_count)), layout.encode(values, len(numbers))])
-        return cls(table, features, listed=(numbers > 0) & (numbers <= listed_count))
+        return cls(table, features, np.append(False, np.broadcast_to(listed, len(table))))
 
     def with_arrays(self, features: Bags, listed: Bools) -> Self:
         """Shares the vocabulary, which may have grown past the table."""
@@ -64,11 +64,5 @@ class Entities:
         return loaded
 
 
-def with_every_id(table: pl.DataFrame | None, logged_ids: pl.Series) -> tuple[pl.DataFrame, int]:
-    """The table, followed by an empty row for each id that only the log has; and how many rows are listed."""
-    key = logged_ids.name
-    logged = logged_ids.unique(maintain_order=True).to_frame()
-    if table is None:
-        return logged, len(logged)
-    unlisted = logged.join(table, on=key, how="anti", maintain_order="left")
-    return pl.concat([table.select(key, pl.exclude(key)), unlisted], how="diagonal"), len(table)
+def _from_number_0(cells: pl.Series) -> pl.Series:
+    return pl.concat([cells.clear(1), cells])

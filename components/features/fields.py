@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, Discriminator
 
-from recfunnel.components.arrays import Floats, Ints, Stored, padded
+from recfunnel.components.arrays import Floats, Ints, Stored
 from recfunnel.components.features.vocabulary import UNKNOWN, Vocabulary
 
-Values = Sequence[Any] | Floats | Ints
+Values = Sequence[Any] | Floats | Ints | pl.Series
 
 MISSING = UNKNOWN  # The first feature of each field: no value, or one too rare to learn from.
 MAX_LIST_VALUES = 24
+MAX_NAMES = 1_000_000
 _BUCKETS = 16
 _ABSENT = -1
 
@@ -74,7 +75,10 @@ class Buckets(BaseModel, frozen=True):
 
 
 class Category(BaseModel, frozen=True):
-    """A field of names. A name that occurs once says no more than its row's id, so it is left out."""
+    """A field of names. A name that occurs once says no more than its row's id, so it is left out.
+
+    So are all but the `MAX_NAMES` most common.
+    """
 
     kind: Literal["category"] = "category"
     names: tuple[str, ...]
@@ -113,19 +117,31 @@ class Tags(BaseModel, frozen=True):
         return self.tags.size
 
     def encode(self, values: Values) -> Ints:
-        known = [self._known(names or ()) for names in values]
-        lengths = np.fromiter(map(len, known), np.int64)
-        numbers = padded(np.fromiter(chain.from_iterable(known), np.int32), lengths, _ABSENT)
-        return np.pad(numbers, [(0, 0), (0, self.slots - numbers.shape[1])], constant_values=_ABSENT)
+        names, lengths = _flat(values)
+        rows, numbers = np.arange(len(lengths)).repeat(lengths), self.tags.vocabulary.numbers(names)
+        firsts = np.sort(np.unique(rows << 32 | numbers, return_index=True)[1])
+        known = firsts[numbers[firsts] != UNKNOWN]
+        rows, numbers = rows[known], numbers[known]
+        places = np.arange(len(rows)) - rows.searchsorted(rows)
+        fits = places < self.slots
+        encoded = np.full((len(lengths), self.slots), _ABSENT, np.int32)
+        encoded[:, 0] = MISSING
+        encoded[rows[fits], places[fits]] = numbers[fits]
+        return encoded
 
-    def _known(self, names: Sequence[str]) -> list[int]:
-        numbers = dict.fromkeys(self.tags.vocabulary.numbers(names).tolist())
-        return [number for number in numbers if number != UNKNOWN][: self.slots] or [MISSING]
+
+def _flat(lists: Values) -> tuple[Values, Ints]:
+    """All the names, and how many each list has."""
+    if isinstance(lists, pl.Series):
+        lengths = lists.list.len().fill_null(0)
+        return lists.filter(lengths > 0).explode(), lengths.cast(pl.Int64).to_numpy()
+    lists = [names or () for names in lists]
+    return list(chain.from_iterable(lists)), np.fromiter(map(len, lists), np.int64)
 
 
 def _repeated(column: pl.Series) -> tuple[str, ...]:
-    names = column.drop_nulls()
-    return tuple(names.filter(names.is_duplicated()).unique().sort())
+    counts = column.drop_nulls().alias("name").value_counts().filter(pl.col("count") > 1).cast({"name": pl.String})
+    return tuple(counts.top_k(MAX_NAMES, by=["count", "name"])["name"].sort())
 
 
 Field = Annotated[Buckets | Category | Tags, Discriminator("kind")]

@@ -6,9 +6,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from recfunnel.components.arrays import Bools, Floats, Ints, Stored, offsets_of, spans
+from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
 from recfunnel.components.config.serving import Exclude
+from recfunnel.components.features.numbering import grouping
 from recfunnel.components.kernels import kernel
 
 RECENT_CLICKS = 50
@@ -39,6 +42,14 @@ class History(Stored):
     @classmethod
     def of_one(cls, items: Ints, times: Floats, clicked: Bools) -> Self:
         return cls(items, times, clicked, np.array([0]), np.array([len(items)]))
+
+    @classmethod
+    def of_users(cls, events: pl.DataFrame, user_count: int) -> tuple[Self, Ints]:
+        """A row for each user of a numbered log; and the row of the log that each of its events was."""
+        users, *others = (events[name].to_numpy() for name in (USER, ITEM, TIME, CLICKED))
+        order, bounds = grouping(users), offsets_of(users, user_count)
+        items, times, clicked = (cells[order] for cells in others)
+        return cls(items, times, clicked, bounds[:-1], bounds[1:]), order
 
     def compact(self) -> Self:
         """With a copy of only the events that its rows have."""

@@ -5,7 +5,7 @@ import polars as pl
 
 from recfunnel.components.arrays import Bools
 from recfunnel.components.columns import CLICKED
-from recfunnel.components.data.dataset import JUDGED
+from recfunnel.components.data.dataset import JUDGED, RATED
 
 _MIN_OF_EACH_OUTCOME = 1000
 _MIN_CLICKS_TO_CHECK = 100
@@ -13,6 +13,13 @@ _MIN_CLICKS_TO_CHECK = 100
 
 def judged(events: pl.DataFrame) -> Bools:
     return events[JUDGED].to_numpy() if JUDGED in events.columns else np.ones(len(events), np.bool_)
+
+
+def rated(events: pl.DataFrame, has_impressions: bool) -> Bools:
+    """The rows that count in an item's click rate. A model that was trained without one is not given one later."""
+    if RATED not in events.columns:
+        return np.ones(len(events), np.bool_)
+    return events[RATED].to_numpy() & has_impressions
 
 
 def is_a_trickle(events: pl.DataFrame) -> bool:

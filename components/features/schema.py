@@ -11,6 +11,7 @@ from recfunnel.components.config import Config
 from recfunnel.components.config.sources import TableSource
 from recfunnel.components.features.fields import Buckets, Category, Field, Layout, Tags
 from recfunnel.components.features.judging import judged
+from recfunnel.components.features.numbering import grouping
 from recfunnel.components.features.trends import TrendClock
 
 ACTIVITY = "history.clicks"  # Its first bucket, no click yet, is what marks a new user.
@@ -41,14 +42,12 @@ class Schema(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, config: Config, events: pl.DataFrame, users: pl.DataFrame, items: pl.DataFrame) -> Self:
-        """`events` are those before the held-out slice. The tables have a row for every id."""
+        """`events` are numbered, and those before the held-out slice. The tables have a row for every id."""
         context = {name: Category.fit(events[name]) for name in map(columns.context, config.events.context)}
         history = {ACTIVITY: Buckets(edges=_ACTIVITY_EDGES), GAP: _gap_buckets(events)}
         span = max(np.ptp(np.quantile(events[columns.TIME].to_numpy(), _TYPICAL_TIMES)), 1.0)
         positions = events.get_column(columns.POSITION, default=pl.Series(dtype=pl.Float64))
-        clicks = events.filter(columns.CLICKED)
         outcomes = events[columns.CLICKED].to_numpy()[judged(events)]
-        moment = pl.coalesce(name for name in (columns.REQUEST, columns.ITEM) if name in events.columns)
         return cls(
             requests=Layout(
                 id_count=len(users) + 1, fields=_table_fields("user", users, config.users) | context | history
@@ -59,7 +58,7 @@ class Schema(BaseModel, frozen=True):
             ages=(span * _AGE_SHARES[0], span * _AGE_SHARES[1]),
             positions=Buckets(edges=tuple(positions.drop_nulls().unique().sort().head(_MAX_POSITION))),
             click_rate=outcomes.mean() if len(outcomes) else 1,
-            requests_per_user=clicks.n_unique([columns.USER, moment]) / clicks.n_unique(columns.USER),
+            requests_per_user=_requests_per_user(events),
         )
 
 
@@ -73,11 +72,22 @@ def _table_fields(side: str, table: pl.DataFrame, source: TableSource | None) ->
     )
 
 
+def _requests_per_user(events: pl.DataFrame) -> float:
+    """Of those with a click. Where there is no request id, each distinct item stands for one."""
+    clicks = events.select(pl.selectors.by_name(columns.USER, columns.ITEM, columns.REQUEST, require_all=False))
+    clicks = clicks.filter(events[columns.CLICKED])
+    if columns.REQUEST in clicks.columns:
+        clicks = clicks.with_columns(pl.when(pl.col(columns.REQUEST).is_null()).then(columns.ITEM))
+    return clicks.n_unique() / clicks[columns.USER].n_unique()
+
+
 def _gap_buckets(events: pl.DataFrame) -> Buckets:
     """Log-spaced over the gaps that occur between clicks, so that a far later "now" is just a long gap."""
-    gaps = events.filter(columns.CLICKED).select(pl.col(columns.TIME).diff().over(columns.USER)).to_series()
-    gaps = gaps.filter(gaps > 0)
-    if gaps.is_empty():
+    users, times = (events[name].filter(events[columns.CLICKED]).to_numpy() for name in (columns.USER, columns.TIME))
+    order = grouping(users)
+    gaps = np.diff(times[order])[np.diff(users[order]) == 0]
+    gaps = gaps[gaps > 0]
+    if not len(gaps):
         return Buckets(edges=())
-    shortest, longest = np.quantile(gaps.to_numpy(), [0.01, 0.97])
+    shortest, longest = np.quantile(gaps, [0.01, 0.97])
     return Buckets(edges=(0, *np.unique(np.geomspace(shortest, longest, _GAP_EDGES))))

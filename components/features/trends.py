@@ -4,6 +4,9 @@ Periods and half-lives are counted in events. So they suit a log of minutes or o
 not fade while it is served.
 """
 
+import math
+from collections import deque
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -28,27 +31,29 @@ class TrendClock(BaseModel, frozen=True):
         periods = np.clip(_MAX_CELLS // items, 16, 128)
         return cls(period=events // periods + 1, half_lives=tuple(events * np.array(_HALF_LIFE_SHARES)))
 
-    def trends(self, items: Ints, clicked: Bools, item_count: int) -> Floats:
+    def trends(self, items: Ints, clicked: Bools, rated: Bools, item_count: int) -> Floats:
         """[periods + 1, items, TRENDS]: row p knows the events before period p, and the last knows all."""
-        starts = range(0, len(items), self.period)
-        table = np.zeros((len(starts) + 1, item_count, len(TRENDS)), np.float32)
-        clicks, shown = np.zeros((2, len(self.half_lives), item_count))
-        for period, start in enumerate(starts, start=1):
-            new = slice(start, start + self.period)
-            fade = 0.5 ** (len(items[new]) / np.array(self.half_lives))[:, None]
-            clicks = clicks * fade + np.bincount(items[new], clicked[new], item_count)
-            shown = shown * fade + np.bincount(items[new], minlength=item_count)
-            table[period] = _from_counts(clicks, shown)
+        table = np.zeros((math.ceil(len(items) / self.period) + 1, item_count, len(TRENDS)), np.float32)
+        for period, counts in enumerate(self._counts(items, clicked, rated, item_count), start=1):
+            table[period] = _from_counts(*counts)
         return table
 
-    def present(self, items: Ints, clicked: Bools, item_count: int) -> Floats:
-        """The last row of `trends` alone, [1, items, TRENDS], in one pass over the events."""
-        later = np.maximum(len(items) - (np.arange(len(items)) // self.period + 1) * self.period, 0)
-        clicks, shown = np.zeros((2, len(self.half_lives), item_count))
-        for row, half_life in enumerate(self.half_lives):
-            weights = 0.5 ** (later / half_life)
-            clicks[row], shown[row] = (np.bincount(items, each, item_count) for each in (weights * clicked, weights))
-        return _from_counts(clicks, shown)[None].astype(np.float32)
+    def present(self, items: Ints, clicked: Bools, rated: Bools, item_count: int) -> Floats:
+        """The last row of `trends` alone, [1, items, TRENDS]."""
+        [counts] = deque(self._counts(items, clicked, rated, item_count), maxlen=1)
+        return _from_counts(*counts)[None].astype(np.float32)
+
+    def _counts(self, items: Ints, clicked: Bools, rated: Bools, item_count: int) -> Iterator[tuple[Floats, ...]]:
+        """After each period, the faded clicks and impressions: for each half-life, and then of the rated rows."""
+        half_lives = np.array([*self.half_lives, self.half_lives[-1]])[:, None]
+        counts = np.zeros((2, len(half_lives), item_count))
+        for start in range(0, len(items), self.period):
+            new = slice(start, start + self.period)
+            counts *= 0.5 ** (len(items[new]) / half_lives)
+            for faded, counted in zip(counts, (clicked[new], np.ones_like(clicked[new])), strict=True):
+                faded[:-1] += np.bincount(items[new], counted, item_count)
+                faded[-1] += np.bincount(items[new], counted & rated[new], item_count)
+            yield tuple(counts)
 
 
 def log_clicks(trends: Floats) -> Floats:
@@ -57,16 +62,16 @@ def log_clicks(trends: Floats) -> Floats:
 
 
 def _from_counts(clicks: Floats, shown: Floats) -> Floats:
-    """[items, TRENDS], from faded counts that have a row for each half-life."""
-    counts = np.log1p([*clicks, *shown[1:]]) * _LOG_SCALE
+    """[items, TRENDS]."""
+    counts = np.log1p([*clicks[:-1], *shown[1:-1]]) * _LOG_SCALE
     return np.column_stack([*counts, _log_odds_ratio(clicks[-1], shown[-1])])
 
 
 def _log_odds_ratio(clicks: Floats, shown: Floats) -> Floats:
     """Each item's odds of a click against those of all items, shrunk towards 0. It is 0 without skips."""
-    rate = clicks.sum() / shown.sum()
-    if not 0 < rate < 1:
+    if not 0 < clicks.sum() < shown.sum():
         return np.zeros_like(clicks)
+    rate = clicks.sum() / shown.sum()
     skips = np.maximum(shown - clicks, 0)
     ratio: Floats = np.log1p(clicks / rate / _PRIOR_IMPRESSIONS) - np.log1p(skips / (1 - rate) / _PRIOR_IMPRESSIONS)
     return ratio

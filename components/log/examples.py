@@ -1,20 +1,27 @@
 """The log as rows of the events table. What was returned is not taken for what was shown and skipped."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from pydantic_core import from_json
+from sqlalchemy import true
 
 from recfunnel.components import columns
 from recfunnel.components.columns import CLICKED, DWELL, EVENT_ID, ITEM, POSITION, REQUEST, SCORE, TIME, USER
+from recfunnel.components.config import Config
 from recfunnel.components.data.dataset import JUDGED
+from recfunnel.components.data.times import format_time
 from recfunnel.components.data.values import spell_category
 from recfunnel.components.log import tables
 from recfunnel.components.log.attribution import Attribution, attribute, exploded
 from recfunnel.components.log.frames import read_events, read_responses
+from recfunnel.components.log.horizon import horizon, received, stamp_before
 from recfunnel.components.log.store import EventLog
 from recfunnel.components.log.traffic import SILENCE
+
+logger = logging.getLogger(__name__)
 
 # For matching with the files: a row bears the time of its response, and may stand for an impression and a click.
 HAPPENED, IMPRESSION_ID = "happened", "impression_id"
@@ -22,16 +29,40 @@ HAPPENED, IMPRESSION_ID = "happened", "impression_id"
 _RUNS_FOR_A_MEDIAN = 10
 
 
-def logged_rows(log: EventLog, read_at: float, window: float, context: Sequence[str]) -> pl.DataFrame | None:
+def logged_rows(log: EventLog, read_at: float, window: float, config: Config) -> pl.DataFrame | None:
     """A row for each exposure that is known or can be assumed, and for each other click. None if there is no event.
 
     They are in order of slate, then of position, which counts from 0.
     Nothing depends on the wall clock, so an unchanged log gives the same rows.
     """
-    events = read_events(log, tables.events.c.received <= read_at, extra=(EVENT_ID, DWELL))
+    start = horizon(log, read_at, config.log.max_rows)
+    older = None if start is None else _older_rows(log, start, config)
+    recent = _recent_rows(log, start, read_at, window, config.events.context)
+    parts = [rows for rows in (older, recent) if rows is not None and len(rows)]
+    return pl.concat(parts, how="diagonal") if parts else None
+
+
+def _older_rows(log: EventLog, until: float, config: Config) -> pl.DataFrame:
+    """Beyond the horizon there are no responses, only the events that keep an item from being recommended again."""
+    kind = true() if config.serving.exclude == "shown" else tables.events.c.clicked
+    if start := stamp_before(log, until, config.log.max_rows, kind):
+        logger.warning("  Events logged before %s are not read. log.max_rows sets how many are.", format_time(start))
+    events = read_events(log, received(log, tables.events, start, until), kind, extra=(EVENT_ID, DWELL))
+    return events.rename({"time": TIME}).with_columns(
+        pl.lit(False).alias(JUDGED),
+        pl.lit(None, pl.Float64).alias(POSITION),
+        pl.lit(None, pl.String).alias(IMPRESSION_ID),
+        pl.col(TIME).alias(HAPPENED),
+    )
+
+
+def _recent_rows(
+    log: EventLog, start: float | None, read_at: float, window: float, context: Sequence[str]
+) -> pl.DataFrame | None:
+    events = read_events(log, received(log, tables.events, start, read_at), extra=(EVENT_ID, DWELL))
     if events.is_empty():
         return None
-    responses = read_responses(log, tables.responses.c.received <= read_at, extra=("context", "chances"))
+    responses = read_responses(log, received(log, tables.responses, start, read_at), extra=("context", "chances"))
     attribution = attribute(responses, events, window)
     touched, other_clicks = _touched(attribution)
     settled = _settled(_slates(attribution.responses, touched), closed_by=events["time"].sort()[-1] - window)

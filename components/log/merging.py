@@ -2,12 +2,14 @@
 
 import math
 
+import numpy as np
 import polars as pl
 
 from recfunnel.components.columns import CLICKED, ITEM, POSITION, TIME, USER
 from recfunnel.components.config import Config
 from recfunnel.components.config.sources import TableSource
-from recfunnel.components.data.dataset import JUDGED, Dataset
+from recfunnel.components.data.dataset import JUDGED, RATED, Dataset
+from recfunnel.components.data.limits import check_rows
 from recfunnel.components.errors import UserError
 from recfunnel.components.features.judging import judged
 from recfunnel.components.log import tables
@@ -23,14 +25,13 @@ def merged(
 ) -> Dataset:
     """With what the log had received by `read_at`, a reading of its clock, and without the users it has forgotten."""
     window = 60.0 * config.log.attribution_minutes
-    events = _combined(files.events, logged_rows(log, read_at, window, config.events.context), window)
+    events = _combined(files.events, logged_rows(log, read_at, window, config), window)
     profiles, item_upserts = read_upserts(log, tables.users), read_upserts(log, tables.items)
+    check_rows("events", len(events), "the files and the event log together")
 
     # Read last, so that a user who was forgotten during the other readings leaves nothing behind.
-    user_table, named = (
-        files.users,
-        [events[USER], profiles["id"], *([] if files.users is None else [files.users[USER]])],
-    )
+    user_table = files.users
+    named = [events[USER], profiles["id"], *([] if user_table is None else [user_table[USER]])]
     if forgotten := _forgotten(log, named):
         events = events.filter(_is_later(TIME, USER, forgotten))
         profiles = profiles.filter(_is_later("received", "id", forgotten))
@@ -57,16 +58,19 @@ def _combined(filed: pl.DataFrame, logged: pl.DataFrame | None, window: float) -
     """Of an event that both have, the file's row is kept, unless only the log's can teach the click model."""
     if logged is None:
         return filed
-    own = filed.with_columns(pl.Series(JUDGED, judged(filed) & (not filed[CLICKED].all())))
+    has_skips = not filed[CLICKED].all()
+    own = filed.with_columns(pl.Series(JUDGED, judged(filed) & has_skips), pl.lit(has_skips).alias(RATED))
     pairs = twins(filed, logged, window)
     from_log = logged[JUDGED].gather(pairs["logged"]) & ~own[JUDGED].gather(pairs["filed"])
     if (~from_log).sum() == len(logged):
         return filed
     first_position = 0 if POSITION in filed.columns and filed[POSITION].min() == 0 else 1
-    logged = logged.drop(HAPPENED, IMPRESSION_ID).with_columns(pl.col(POSITION) + first_position)
+    logged = logged.drop(HAPPENED, IMPRESSION_ID).with_columns(
+        pl.col(POSITION) + first_position, pl.col(JUDGED).alias(RATED)
+    )
     both = pl.concat([own, logged], how="diagonal")
     doubles = pl.concat([pairs["filed"].filter(from_log), pairs["logged"].filter(~from_log) + len(own)])
-    order = both.select(TIME).with_row_index().sort(TIME, maintain_order=True)["index"]
+    order = pl.Series(np.argsort(both[TIME].to_numpy(), kind="stable").astype(np.uint32))
     return both[order.filter(~order.is_in(doubles.implode()))]
 
 

@@ -20,6 +20,8 @@ def twins(filed: pl.DataFrame, logged: pl.DataFrame, window: float) -> pl.DataFr
     ids = EVENT_ID if EVENT_ID in filed.columns else pl.lit(None, pl.String).alias(EVENT_ID)
     left = filed.select(*_KIND, ids, time=TIME).with_row_index("filed")
     right = logged.select(*_KIND, EVENT_ID, IMPRESSION_ID, time=HAPPENED).with_row_index("logged")
+    # Few of the files' rows have a counterpart, and only those are ever held in a hash table.
+    left = left.lazy().join(right.lazy(), on=_KIND, how="semi").collect(engine="streaming")
     right = right.join(left, on=_KIND, how="semi")
     found = pl.DataFrame(schema={"filed": pl.UInt32, "logged": pl.UInt32})
 

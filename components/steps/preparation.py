@@ -19,9 +19,8 @@ def build_features(job: Job) -> None:
     """On a warm start, it also leaves the grown models and the choices that they inherit."""
     dataset = Dataset.load(job.dataset_folder)
     warm = _warm_start(job, dataset)
-    corpus = warm.corpus if warm else Corpus.build(dataset, job.config)
+    corpus = warm.corpus if warm else Corpus.build(dataset, job.config, job.folder / "features")
     check_needs(job.config, corpus.whole)
-    corpus.save(job.folder / "features")
     job.save("features", warm.choices if warm else {}, **(warm.models if warm else {}))
 
 
@@ -30,7 +29,7 @@ def _warm_start(job: Job, dataset: Dataset) -> WarmStart | None:
         return None
     job.seeded("features")
     try:
-        warm = WarmStart.of(Bundle.load(job.start), dataset, job.config)
+        warm = WarmStart.of(Bundle.load(job.start), dataset, job.config, job.folder / "features")
     except (Unfit, UserError) as reason:  # A damaged champion must not stop its own replacement.
         logger.info("Training from scratch, not from the champion: %s", reason)
         return None

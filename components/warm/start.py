@@ -1,6 +1,7 @@
 """Whether a retrain can start from an earlier version, and with what."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -42,13 +43,13 @@ class WarmStart:
     choices: dict[str, int]
 
     @classmethod
-    def of(cls, earlier: Bundle, dataset: Dataset, config: Config) -> Self:
+    def of(cls, earlier: Bundle, dataset: Dataset, config: Config, folder: Path | None = None) -> Self:
         if recipe_of(earlier.config) != recipe_of(config):
             raise Unfit("the settings or the fields have changed")
         assert earlier.evaluation, "a trained version has one"
         choices = earlier.evaluation.choices
         _check_turnover(earlier.snapshot, choices[CHOSEN_AT], dataset.events[TIME].to_numpy())
-        corpus = _hold_out_the_unseen(earlier.snapshot.end, dataset, config)
+        corpus = _hold_out_the_unseen(earlier.snapshot.end, dataset, config, folder)
         schema = corpus.schema
         growth = Growth.between(earlier.snapshot, corpus.whole.snapshot, dataset.reborn_since(earlier.snapshot.read_at))
         pairs: dict[str, tuple[nn.Module, nn.Module]] = {
@@ -78,7 +79,7 @@ def _check_turnover(earlier: Snapshot, chosen_at: float, times: Floats) -> None:
         raise Unfit("over a third of the log has arrived since the last training from scratch")
 
 
-def _hold_out_the_unseen(end: float, dataset: Dataset, config: Config) -> Corpus:
+def _hold_out_the_unseen(end: float, dataset: Dataset, config: Config, folder: Path | None) -> Corpus:
     """The earlier version has learned all up to `end`, so only newer events can judge what starts from it.
 
     At most half of them are held out. The rest give the gate a model that has really been updated.
@@ -87,7 +88,7 @@ def _hold_out_the_unseen(end: float, dataset: Dataset, config: Config) -> Corpus
     if is_new.sum() < MIN_NEW_CLICKS:
         raise Unfit(f"under {MIN_NEW_CLICKS} clicks are new to it, which are too few to judge by")
     corpus = Corpus.build(
-        dataset, config.updated(training={"holdout": min(config.training.holdout, is_new.mean() / 2)})
+        dataset, config.updated(training={"holdout": min(config.training.holdout, is_new.mean() / 2)}), folder
     )
     if corpus.whole.requests.times[np.append(corpus.held_out, corpus.stand_ins)].min() <= end:
         raise Unfit("it has seen a part of the held-out slice")

@@ -43,7 +43,10 @@ def values_are_valid(sources: Sources, _: CheckSettings) -> Iterator[Suite]:
         checked = [column for column in source.columns if column.required or column.kind.accepts]
         rules = [rule for column in checked for rule in _value_rules(source, column)]
         # Great Expectations hashes the whole frame, which is slow for text: it gets only what the rules read.
-        filled = {_written(column): pl.when(source.text[column.given].is_not_null()).then(1.0) for column in checked}
+        filled = {
+            _written(column): pl.when(source.text[column.given].is_not_null()).then(pl.lit(1, pl.Float32))
+            for column in checked
+        }
         read = {rule.expectation.dict()["column"] for rule in rules}
         frame = source.typed.with_columns(**filled).select(sorted(read.union(filled)))
         yield Suite(source, frame, rules)

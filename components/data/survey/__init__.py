@@ -50,7 +50,7 @@ def _survey(root: Path, files: Mapping[str, Path], hints: Hints) -> Draft:
     choose_filter(log, events)
 
     # The rest is judged on the events as training will see them.
-    read = Sources.read(draft.config(), root).events
+    read = Sources.read(draft.config(), root, every_column=True).events
     choose_context(read, events)
     for name, role in (("users", "user"), ("items", "item")):
         if name in files:

@@ -46,7 +46,7 @@ def test_exclusion_finds_exactly_what_the_rule_names(events, asked):
 
 def test_trends_know_only_earlier_periods_and_fade_by_events():
     clock = TrendClock(period=2, half_lives=(2, 4, 1e12))
-    trends = clock.trends(np.array([1, 1, 2, 2, 2]), np.array([True, True, True, False, False]), item_count=3)
+    trends = clock.trends(np.array([1, 1, 2, 2, 2]), np.array([True, True, True, False, False]), np.ones(5, bool), 3)
     counts = np.expm1(2 * trends)
     np.testing.assert_allclose(counts[:, 1, TRENDS.index("clicks_fast")], [0, 2, 1, 0.5**0.5], rtol=1e-5)
     np.testing.assert_allclose(counts[:, 2, TRENDS.index("shown_slow")], [0, 0, 2, 3], rtol=1e-5)

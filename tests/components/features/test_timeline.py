@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from recfunnel.components import columns
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.features.corpus import Corpus
+from recfunnel.components.features.numbering import numbered
 from recfunnel.components.features.timeline import Timeline, request_starts
 from recfunnel.components.live.queries import live_query
 from recfunnel.components.request import Request
@@ -46,6 +47,7 @@ def log_of(drawn):
 
 
 def timeline_of(events):
+    events = numbered(events, FITTED.users.vocabulary, FITTED.items.vocabulary)
     return Timeline.build(events, FITTED.schema, FITTED.users, FITTED.items)
 
 
