@@ -1,10 +1,8 @@
 """Brings the live versions up to date with the data. It trains nothing, registers nothing and moves no alias."""
 
-import filecmp
 import logging
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -51,20 +49,8 @@ def _write(registry: Registry, version: Version, dataset: Dataset, name: str) ->
     bundle = refreshed(Bundle.load(original), dataset)
     artifacts = registry.client.get_run(version.run_id).info.artifact_uri
     if artifacts.startswith(("file:", "/")):
-        folder = Path(url2pathname(urlparse(artifacts).path), name)
-        bundle.save(folder)
-        _share_unchanged_files(folder, original)
+        bundle.save(Path(url2pathname(urlparse(artifacts).path), name), weights_from=original)
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            bundle.save(Path(scratch, "bundle"))
+            bundle.save(Path(scratch, "bundle"), weights_from=original)
             registry.client.log_artifacts(version.run_id, str(Path(scratch, "bundle")), name)
-
-
-def _share_unchanged_files(folder: Path, original: Path) -> None:
-    """The weights are on disk once, however many refreshes hold them."""
-    for weights in folder.glob("*.safetensors"):
-        if filecmp.cmp(weights, original / weights.name, shallow=False):
-            link = weights.with_suffix(".link")
-            with suppress(OSError):  # Not every file system has hard links.
-                link.hardlink_to(original / weights.name)
-                link.replace(weights)

@@ -2,7 +2,7 @@
 
 from recfunnel.components.errors import UserError
 
-MAX_ROWS = {"events": 200_000_000, "users": 50_000_000, "items": 20_000_000, "batch": 200_000_000}
+MAX_ROWS = dict.fromkeys(["events", "clicks", "batch"], 200_000_000) | {"users": 50_000_000, "items": 20_000_000}
 MAX_COLUMNS = 2000
 MAX_WHOLE_TEXT = 2 * 10**9  # Characters, of the formats that cannot be read a block at a time.
 
