@@ -4,8 +4,8 @@
 
 A project is a folder, which is copied and never changed, or "new" for a simulated one with a fresh seed. One
 that is not trained is trained first, and the small one always is for the table of start-up.
-The patterns are searched in names such as "start-up", "commands status", "routes /rank", "calls load" and
-"methods S7 COLD".
+The patterns are searched in names such as "start-up", "compiling", "commands status", "routes /rank",
+"calls load" and "methods S7 COLD".
 """
 
 import argparse
@@ -74,7 +74,7 @@ def _sites(projects: Projects) -> Iterator[tuple[str, Site]]:
 
 
 def _time(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.2g} ms"
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{float(f'{1000 * seconds:.2g}'):g} ms"
 
 
 def _ratio(ratio: float) -> str:
@@ -104,6 +104,8 @@ def run(given: dict[str, str], is_wanted: Callable[[str], bool], scratch: Path) 
             trainings[size] = startup.first_training(folder, projects[size])
     if trainings:
         print_start_up(trainings)
+    if is_wanted("compiling"):
+        print(f"After an install, numba adds {startup.compiling():.1f} s to the first training.\n")
     for section, cases in SECTIONS.items():
         if wanted := [case for case in cases if is_wanted(f"{section} {case.name}")]:
             print_cases(wanted, projects)

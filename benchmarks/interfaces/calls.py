@@ -5,13 +5,13 @@ from collections.abc import Callable
 import recfunnel
 from benchmarks.interfaces import floors
 from benchmarks.interfaces.cases import REPEATS, Case, Floor, median_time, timed
-from benchmarks.interfaces.floors import ask_mlflow, hash_bundle, imports, read_files
+from benchmarks.interfaces.floors import ask_mlflow, check_files, hash_bundle, imports, read_files
 from benchmarks.interfaces.site import SLATE, Site
 from recfunnel import Request
 from recfunnel.components.funnel import Funnel
 
 _LOAD = ask_mlflow + hash_bundle
-_REFRESH = _LOAD + read_files
+_REFRESH = _LOAD + check_files
 _TUNING_SECONDS = 2
 
 Question = Callable[[Funnel, str, list[str]], object]
@@ -65,13 +65,13 @@ CASES = [
         for name, (question, floor) in (STAGES | _ABOUT_ITEMS).items()
     ),
     Case("init", steadily(init), read_files),
-    Case("validate", steadily(lambda site: recfunnel.validate(site.config)), read_files),
+    Case("validate", steadily(lambda site: recfunnel.validate(site.config)), check_files),
     Case("status", steadily(lambda site: recfunnel.status(site.config)), ask_mlflow),
     Case("report", steadily(lambda site: recfunnel.report(site.config, out=site.folder / "out.html")), ask_mlflow),
     Case("load", steadily(lambda site: recfunnel.load(site.config)), _LOAD),
     Case("explain", steadily(lambda site: recfunnel.explain(*site.users(1), *site.items(1), site.config)), _LOAD),
     Case("explain_cohort", steadily(lambda site: recfunnel.explain_cohort(config=site.config)), _LOAD),
-    Case("train, with nothing new", call(recfunnel.train), imports("Prefect") + read_files),
+    Case("train, with nothing new", call(recfunnel.train), imports("Prefect") + check_files),
     Case("refresh, after a click", call(recfunnel.refresh, Site.add_click), _REFRESH),
     Case("simulate", simulate, floors.VISITS * floors.visit),
     Case("gate", call(recfunnel.gate, Site.add_challenger), ask_mlflow),
@@ -80,6 +80,6 @@ CASES = [
     Case(
         "tune",
         lambda site: timed(recfunnel.tune, site.config, minutes=_TUNING_SECONDS / 60),
-        read_files + floors.allowed(_TUNING_SECONDS),
+        check_files + floors.allowed(_TUNING_SECONDS),
     ),
 ]

@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 from benchmarks.interfaces import floors, startup
 from benchmarks.interfaces.cases import Case, Floor, timed
-from benchmarks.interfaces.floors import hash_bundle, imports, read_files
+from benchmarks.interfaces.floors import check_files, hash_bundle, imports, read_files
 from benchmarks.interfaces.site import RECFUNNEL, Site, run
 
 _REGISTRY = imports("Polars", "MLflow")
 _MODEL = imports("Polars", "MLflow", "torch") + hash_bundle
-_REFRESH = imports("Polars", "MLflow", "torch", "GX") + read_files + hash_bundle
+_REFRESH = imports("Polars", "MLflow", "torch", "GX") + check_files + hash_bundle
 _SERVICE = imports("Polars", "MLflow", "torch", "BentoML") + hash_bundle
 _FLOW = imports("Polars", "MLflow", "torch", "GX", "Prefect")
 _EVERYTHING = imports("Polars", "MLflow", "torch", "GX", "Prefect", "BentoML")
@@ -67,7 +67,7 @@ _demo_learning = Floor("its learning", lambda site: startup.seconds_by_task(site
 CASES = [
     Case("--help", command("--help"), imports("Typer"), sized=False),
     Case("init", init, imports("Polars") + read_files),
-    Case("validate", command("validate"), imports("Polars", "GX") + read_files),
+    Case("validate", command("validate"), imports("Polars", "GX") + check_files),
     Case("status", command("status"), _REGISTRY),
     Case("report", command("report"), _REGISTRY),
     Case("recommend", command("recommend --users asked-users.csv --out out.csv"), _MODEL + floors.funnel.batch),
@@ -77,7 +77,7 @@ CASES = [
     Case("audience", command("audience --items asked-items.csv --out out.csv"), _MODEL + floors.search_users.batch),
     Case("explain", command("explain --user {user} --item {item}"), _MODEL),
     Case("explain --cohort", command("explain --cohort clicks"), _MODEL),
-    Case("train, with nothing new", command("train"), _FLOW + read_files),
+    Case("train, with nothing new", command("train"), _FLOW + check_files),
     Case("serve", serve, _SERVICE),
     Case("up", up, _EVERYTHING + hash_bundle),
     Case("refresh, after a click", command("refresh", Site.add_click), _REFRESH),

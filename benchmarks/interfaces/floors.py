@@ -9,13 +9,14 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 
+import great_expectations as gx
 import numpy as np
 import polars as pl
 from mlflow import MlflowClient
 
 from benchmarks.interfaces import bare
 from benchmarks.interfaces.cases import REPEATS, Floor, median_time, timed
-from benchmarks.interfaces.site import BATCH, SLATE, Site
+from benchmarks.interfaces.site import BATCH, ROOT, SLATE, Site
 from benchmarks.service.client import started
 from recfunnel.api.opening import open_registry
 from recfunnel.components.columns import ITEM
@@ -23,7 +24,6 @@ from recfunnel.components.config import load_config
 from recfunnel.serving import packaging
 from recfunnel.serving.lineup import NAME
 
-_ROOT = Path(__file__).resolve().parents[2]
 _CHUNK = 100
 
 LIBRARIES = {
@@ -53,8 +53,26 @@ def files_of(folder: Path) -> dict[str, Path]:
 
 @Floor.named("read the files")
 def read_files(site: Site) -> float:
-    paths = files_of(site.folder).values()
-    return sum(timed(pl.read_parquet if path.suffix == ".parquet" else pl.read_csv, path) for path in paths)
+    return sum(timed(_read, path) for path in files_of(site.folder).values())
+
+
+@Floor.named("one GX suite")
+def one_suite(site: Site) -> float:
+    """That no column of the events has an empty cell."""
+    events = _read(files_of(site.folder)["events"])
+
+    def check() -> None:
+        rules = [gx.expectations.ExpectColumnValuesToNotBeNull(column=name) for name in events.columns]
+        context = gx.get_context(mode="ephemeral")
+        context.variables.progress_bars = {"globally": False}
+        batch = context.data_sources.pandas_default.read_dataframe(events.to_pandas())
+        batch.validate(gx.ExpectationSuite("floor", rules))
+
+    return min(timed(check), timed(check))
+
+
+def _read(path: Path) -> pl.DataFrame:
+    return pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path)
 
 
 @Floor.named("hash the bundle")
@@ -80,7 +98,7 @@ def ask_mlflow(site: Site) -> float:
 @Floor.named("empty endpoint")
 def empty_endpoint(site: Site) -> float:
     command = [*packaging.BENTOML, "serve", "benchmarks.service.empty:Empty"]
-    with started(command, _ROOT, BENTOML_HOME=str(site.folder / "empty")) as empty:
+    with started(command, ROOT, BENTOML_HOME=str(site.folder / "empty")) as empty:
         return float(np.median(empty.milliseconds("/recommend", [{"user_id": "u"}] * 3 * REPEATS))) / 1000
 
 
@@ -140,6 +158,8 @@ funnel = Stage(
     lambda site: bare.PreRank(_items(site), site.funnel.bundle.config.serving.recall_candidates),
     lambda site: bare.Rank(_items(site), site.funnel.bundle.config.serving.prerank_candidates),
 )
+
+check_files = read_files + one_suite
 
 VISITS = 300
 visit = funnel.one + insert(1) + 2 * empty_endpoint

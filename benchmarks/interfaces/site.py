@@ -25,6 +25,7 @@ from recfunnel.components.log.records import Event
 from recfunnel.components.log.store import EventLog
 from recfunnel.serving.lineup import CHALLENGER, NAME
 
+ROOT = Path(__file__).resolve().parents[2]
 RECFUNNEL = (sys.executable, "-m", "recfunnel")
 BATCH = 1000
 """The questions in a file."""

@@ -1,13 +1,17 @@
 """Where the time of a first `train` goes, by Prefect's own record of its tasks."""
 
+import os
 import shutil
 import sqlite3
+import subprocess
+import sys
+import tempfile
 import time
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.interfaces.site import run
+from benchmarks.interfaces.site import ROOT, run
 from recfunnel.components import steps
 
 LEARNING = "Learning, from features to the bundle"
@@ -25,6 +29,13 @@ def first_training(project: Path, copy: Path) -> dict[str, float]:
     parts |= seconds_by_task(copy)
     parts["Between tasks"] = tasks[-1][2] - began - sum(parts.values())
     return parts | {"After the last task: stopping the server": ended - tasks[-1][2]}
+
+
+def compiling() -> float:
+    """What numba adds to the first training after an install."""
+    with tempfile.TemporaryDirectory() as empty:
+        command = [sys.executable, "-m", "benchmarks.interfaces.compiling"]
+        return float(subprocess.check_output(command, cwd=ROOT, env=os.environ | {"NUMBA_CACHE_DIR": empty}))
 
 
 def seconds_by_task(project: Path) -> Counter[str]:
