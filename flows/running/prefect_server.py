@@ -66,7 +66,7 @@ def start(home: Path, log: Path, port: int = 0, *, lasting: bool = False) -> Pre
 
 
 def _serve(listener: socket.socket, *, lasting: bool) -> None:
-    gc.set_threshold(50_000)  # Fewer collections while importing, for a quicker start.
+    gc.disable()  # Until all is imported, for a quicker start.
     import uvicorn
     from prefect.server.api.server import create_app
     from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -81,7 +81,10 @@ def _serve(listener: socket.socket, *, lasting: bool) -> None:
                 os._exit(0)  # There is nothing to save, and each migration is a transaction.
             super().handle_exit(sig, frame)
 
-    app = TrustedHostMiddleware(create_app(ephemeral=not lasting, final=True), [HOST, "localhost"])
+    app = TrustedHostMiddleware(create_app(ephemeral=not lasting), [HOST, "localhost"])
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
     Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)).run([listener])
 
 
