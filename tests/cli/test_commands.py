@@ -1,10 +1,13 @@
 import json
 import socket
+from importlib import metadata
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 from recfunnel.api.opening import open_registry
+from recfunnel.cli.outcomes import show_next_steps
 
 PLATFORMS = {"prefect", "bentoml", "great_expectations"}
 
@@ -20,12 +23,24 @@ def test_help_imports_no_heavy_library(untrained_project):
     assert not modules & {*PLATFORMS, "mlflow", "torch", "polars", "numpy", "pydantic"}
 
 
+def test_the_release_is_shown(untrained_project):
+    assert untrained_project.succeed("--version").stdout == f"recfunnel {metadata.version('recfunnel')}\n"
+
+
 def test_train_shows_progress_then_the_scores_and_what_to_type(first_training):
     _, result = first_training
     assert "Train recall" in result.stderr
     assert all(line[0].isdigit() for line in result.stderr.splitlines()), "only our own timed lines"
     for text in ("popularity", "funnel", "ndcg@20", "gauc", "Version 1 is the champion", "recfunnel serve"):
         assert text in result.stdout
+
+
+@pytest.mark.parametrize(("key", "suggested"), [("", "users.csv"), ('key = "member"', "USERS.csv")])
+def test_the_users_file_is_suggested_only_if_recommend_can_read_it(tmp_path, capsys, key, suggested):
+    (tmp_path / "users.csv").touch()
+    (config := tmp_path / "recfunnel.toml").write_text(f'events.path = "log.csv"\n[users]\npath = "users.csv"\n{key}')
+    show_next_steps(SimpleNamespace(version=1, champion=1), config)
+    assert f"{suggested} --out" in capsys.readouterr().out
 
 
 def test_validate_counts_the_log(untrained_project):

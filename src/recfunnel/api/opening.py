@@ -1,11 +1,16 @@
-"""Finds a project and its registry."""
+"""Finds a project, its registry and its service."""
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from recfunnel.components.errors import UserError
+
 if TYPE_CHECKING:
+    import httpx
+
     from recfunnel.flows.project import Project
     from recfunnel.flows.registry import Registry
 
@@ -23,3 +28,16 @@ def open_registry(config: str | Path) -> Registry:
     from recfunnel.flows.registry import Registry
 
     return Registry(project)
+
+
+def open_service(url: str) -> httpx.Client:
+    """It sends the environment's key, and never through a proxy."""
+    import httpx
+
+    from recfunnel.serving.access import KEY_VARIABLE
+
+    headers = {"Authorization": f"Bearer {key}"} if (key := os.environ.get(KEY_VARIABLE)) else {}
+    try:
+        return httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False)
+    except httpx.InvalidURL as error:
+        raise UserError(f"{url} is not an address: {error}") from error

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recfunnel.api.opening import DEFAULT_CONFIG, open_registry
+from recfunnel.api.opening import DEFAULT_CONFIG, open_registry, open_service
 from recfunnel.components.errors import UserError
 
 if TYPE_CHECKING:
@@ -28,17 +27,9 @@ def simulate(
     if daily_visits is not None and not 1 <= daily_visits <= MAX_DAILY_VISITS:
         raise UserError(f"A day has from 1 to {MAX_DAILY_VISITS:,} visits.")
     registry = open_registry(config)
-    import httpx
-
     from recfunnel.flows.simulation import Simulation
-    from recfunnel.serving.access import KEY_VARIABLE
 
-    headers = {"Authorization": f"Bearer {key}"} if (key := os.environ.get(KEY_VARIABLE)) else {}
-    try:
-        service = httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False)
-    except httpx.InvalidURL as error:
-        raise UserError(f"{url} is not an address: {error}") from error
-    with service:
+    with open_service(url) as service:
         simulation, lived = Simulation(registry, service, daily_visits), []
         for _ in range(days):
             lived.append(simulation.day())

@@ -16,8 +16,12 @@ def table(*text: str, numeric: Sequence[str] = ()) -> Table:
     return Table(*(Column(name, overflow="fold") for name in text), *numbers, box=box.SIMPLE_HEAD)
 
 
+def config_option(config: Path) -> str:
+    """What a command for this project ends in."""
+    return "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
+
+
 def suggest(commands: Sequence[str], config: Path) -> None:
-    option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
     stdout.print("\nNext:", style="bold")
     for command in commands:
-        stdout.print(f"  recfunnel {command}{option}")
+        stdout.print(f"  recfunnel {command}{config_option(config)}")

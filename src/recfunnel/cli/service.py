@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
+from recfunnel.api.opening import open_service
 from recfunnel.components.errors import UserError
 from recfunnel.components.log.store import EventLog
 from recfunnel.components.manifest import verify
@@ -62,13 +63,11 @@ def running_service(registry: Registry) -> Iterator[httpx.Client]:
     """A client of the service, which runs on a free port until the block ends."""
     host, port = _free_address("127.0.0.1", 0)
     command, environment = serve_command(registry, host, port)
-    key = os.environ.get(access.KEY_VARIABLE)
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
     log = registry.project.folder("service") / "service.log"
     with (
         log.open("w") as output,
         subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process,
-        httpx.Client(base_url=f"http://{host}:{port}", headers=headers, timeout=60, trust_env=False) as client,
+        open_service(f"http://{host}:{port}") as client,
     ):
         try:
             if not becomes_ready(client, process):
