@@ -84,8 +84,8 @@ def _ratio(ratio: float) -> str:
 def _project(given: str, size: str, scratch: Path) -> Path:
     if given != "new":
         config = load_config(Path(given, "recfunnel.toml"))
-        if config.log.url or config.storage.url:
-            sys.exit(f"{given} keeps state outside its folder, where the benchmark would change it.")
+        if config.log.url or config.storage.url or config.dask.address or config.compute.machines > 1:
+            sys.exit(f"{given} reaches outside its folder, where the benchmark would change things.")
         return Path(given).resolve()
     folder, seed = scratch / size, secrets.randbelow(2**32)
     print(f"{size}: simulated, with seed {seed}\n")
@@ -103,13 +103,16 @@ def run(given: dict[str, str], is_wanted: Callable[[str], bool], scratch: Path) 
             projects[size] = scratch / f"{size}-trained"
             trainings[size] = startup.first_training(folder, projects[size])
     if trainings:
+        print("### Start-up\n")
         print_start_up(trainings)
     if is_wanted("compiling"):
         print(f"After an install, numba adds {startup.compiling():.1f} s to the first training.\n")
     for section, cases in SECTIONS.items():
         if wanted := [case for case in cases if is_wanted(f"{section} {case.name}")]:
+            print(f"### {section.capitalize()}\n")
             print_cases(wanted, projects)
     if names := [name for name in methods.METHODS if is_wanted(f"methods {name}")]:
+        print("### Methods\n")
         print_methods(names, projects)
 
 

@@ -71,7 +71,7 @@ CASES = [
     Case("load", steadily(lambda site: recfunnel.load(site.config)), _LOAD),
     Case("explain", steadily(lambda site: recfunnel.explain(*site.users(1), *site.items(1), site.config)), _LOAD),
     Case("explain_cohort", steadily(lambda site: recfunnel.explain_cohort(config=site.config)), _LOAD),
-    Case("train, with nothing new", call(recfunnel.train), imports("Prefect") + check_files),
+    Case("train, with nothing new", call(recfunnel.train), imports("Prefect", "its server") + check_files),
     Case("refresh, after a click", call(recfunnel.refresh, Site.add_click), _REFRESH),
     Case("simulate", simulate, floors.VISITS * floors.visit),
     Case("gate", call(recfunnel.gate, Site.add_challenger), ask_mlflow),

@@ -1,21 +1,19 @@
-"""Each command in a new process, from its start to its exit, or to its first answer if it is a server."""
+"""Each command in a new process, from its start to its exit."""
 
 import shlex
-import subprocess
-import time
 from collections.abc import Callable
 
-from benchmarks.interfaces import floors, startup
+from benchmarks.interfaces import floors, servers, startup
 from benchmarks.interfaces.cases import Case, Floor, timed
 from benchmarks.interfaces.floors import check_files, hash_bundle, imports, read_files
-from benchmarks.interfaces.site import RECFUNNEL, Site, run
+from benchmarks.interfaces.site import Site, run
 
 _REGISTRY = imports("Polars", "MLflow")
 _MODEL = imports("Polars", "MLflow", "torch") + hash_bundle
 _REFRESH = imports("Polars", "MLflow", "torch", "GX") + check_files + hash_bundle
 _SERVICE = imports("Polars", "MLflow", "torch", "BentoML") + hash_bundle
-_FLOW = imports("Polars", "MLflow", "torch", "GX", "Prefect")
-_EVERYTHING = imports("Polars", "MLflow", "torch", "GX", "Prefect", "BentoML")
+_FLOW = imports("Polars", "MLflow", "torch", "GX", "Prefect", "its server")
+_EVERYTHING = imports("Polars", "MLflow", "torch", "GX", "Prefect", "its server", "BentoML")
 _TUNING_SECONDS = 6
 
 
@@ -39,24 +37,6 @@ def first_recommend(site: Site) -> float:
     return timed(run, site.folder, *arguments, NUMBA_CACHE_DIR=str(site.folder / "no-kernels"))
 
 
-def serve(site: Site) -> float:
-    with site.servers:
-        seconds = timed(lambda: site.service)
-    del site.service
-    return seconds
-
-
-def up(site: Site) -> float:
-    arguments = [*RECFUNNEL, "up", "--port", "0", "--prefect-port", "0", "--mlflow-port", "0"]
-    began = time.perf_counter()
-    with subprocess.Popen(arguments, cwd=site.folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        addresses, seconds = process.stdout.readline(), time.perf_counter() - began
-        process.terminate()
-        process.communicate()
-    assert b"Service" in addresses
-    return seconds
-
-
 def simulate(site: Site) -> float | None:
     return command(f"simulate --days 1 --visits {floors.VISITS}")(site) if site.is_a_shop else None
 
@@ -78,8 +58,10 @@ CASES = [
     Case("explain", command("explain --user {user} --item {item}"), _MODEL),
     Case("explain --cohort", command("explain --cohort clicks"), _MODEL),
     Case("train, with nothing new", command("train"), _FLOW + check_files),
-    Case("serve", serve, _SERVICE),
-    Case("up", up, _EVERYTHING + hash_bundle),
+    Case("serve", servers.serve, _SERVICE),
+    Case("up", servers.up, _EVERYTHING, sized=False),
+    Case("worker", servers.worker, imports("Polars", "MLflow", "Prefect"), sized=False),
+    Case("join", servers.join, imports("Polars", "torch"), sized=False),
     Case("refresh, after a click", command("refresh", Site.add_click), _REFRESH),
     Case("simulate", simulate, _SERVICE + floors.VISITS * floors.visit),
     Case("gate", command("gate", Site.add_challenger), _REGISTRY),

@@ -33,7 +33,8 @@ LIBRARIES = {
     "MLflow": "mlflow.store.tracking.sqlalchemy_store, mlflow.store.model_registry.sqlalchemy_store",
     "torch": "torch, faiss, numba",
     "BentoML": "bentoml, fastapi, uvicorn",
-    "Prefect": "prefect.flow_engine, prefect.server.api.server",
+    "Prefect": "prefect.flow_engine",
+    "its server": "prefect.server.api.server",
 }
 
 
