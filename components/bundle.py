@@ -76,7 +76,7 @@ class Bundle:
         (draft / "config.json").write_text(self.config.model_dump_json(indent=2), encoding="utf-8")
         if self.evaluation:
             (draft / "evaluation.json").write_text(self.evaluation.model_dump_json(indent=2), encoding="utf-8")
-        _save_search(self.recaller, draft)
+        save_search(self.recaller, draft)
         np.save(draft / "student_vectors.npy", self.student_vectors)
         for path in chain.from_iterable(map(draft.glob, _ITEM_ARRAYS)):
             leave_room(path, ROOM)
@@ -106,17 +106,21 @@ class Bundle:
 
 def save_recaller(recaller: Recaller, folder: Path) -> None:
     save_weights(recaller.retriever.model, folder / "recall.safetensors")
-    _save_search(recaller, folder)
+    save_search(recaller, folder)
 
 
 def load_recaller(folder: Path, config: Config, schema: Schema) -> Recaller:
     model = load_weights(lambda: FactorizationMachine(schema, config.recall), folder / "recall.safetensors")
+    return load_search(folder, config, model)
+
+
+def load_search(folder: Path, config: Config, model: FactorizationMachine) -> Recaller:
     indexes = {Channel[path.stem.upper()]: Index.load(path) for path in folder.glob("*.faiss")}
     retriever = Retriever(model, map_array(folder / "recall_vectors.npy"), indexes.pop(Channel.U2I))
     return Recaller(config, retriever, indexes)
 
 
-def _save_search(recaller: Recaller, folder: Path) -> None:
+def save_search(recaller: Recaller, folder: Path) -> None:
     np.save(folder / "recall_vectors.npy", recaller.retriever.vectors)
     for channel, index in {Channel.U2I: recaller.retriever.index, **recaller.indexes}.items():
         index.save(folder / f"{channel.name.lower()}.faiss")
