@@ -44,20 +44,27 @@ def duel(candidate: Bundle, champion: Bundle, corpus: Corpus, dataset: Dataset, 
     lists are judged on the other users or, if those are the fewer, the models only order what was shown.
     """
     requests, end = corpus.whole.requests, champion.snapshot.end
-    is_held = pl.Series(np.isin(request_starts(dataset.events), requests.first_events[corpus.held_out]))
+    past, held = _split(dataset.events, corpus)
     newer = corpus.held_out[requests.times[corpus.held_out] > end]
     unserved = newer[~np.isin(requests.users[newer], corpus.whole.snapshot.users.vocabulary.numbers(served))]
     if 2 * len(np.unique(requests.users[unserved])) >= len(np.unique(requests.users[newer])):
         metric, scorer = f"ndcg@{_N}", _top_lists(corpus, unserved, candidate.config.serving.exclude)
     else:
-        metric, scorer = (
-            "gauc",
-            _order_of_shown(dataset.events.filter(is_held, judged(dataset.events), pl.col(TIME) > end)),
-        )
+        metric, scorer = "gauc", _order_of_shown(held.filter(judged(held), pl.col(TIME) > end))
     if scorer is None:
         return None
-    champion = refreshed(champion, replace(dataset, events=dataset.events.filter(~is_held)))
+    champion = refreshed(champion, replace(dataset, events=past))
     return Duel(metric, scorer(Funnel(candidate)), scorer(Funnel(champion)))
+
+
+def _split(events: pl.DataFrame, corpus: Corpus) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The past and the held-out slice. The rows before the slice begins, which are most, are not copied or grouped."""
+    beginnings = corpus.whole.requests.first_events[corpus.held_out]
+    cut = int(beginnings.min())
+    # A request that began before the cut seems to begin after it, but at a row where no held-out one does.
+    rest = events.slice(cut)
+    is_held = np.isin(cut + request_starts(rest), beginnings)
+    return pl.concat([events.head(cut), rest.filter(~is_held)]), rest.filter(is_held)
 
 
 def _top_lists(corpus: Corpus, requests: Ints, exclude: Exclude) -> Scorer | None:

@@ -1,14 +1,19 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from recfunnel.components.bundle import Bundle
-from recfunnel.components.columns import USER
-from recfunnel.components.evaluation.duel import duel
+from recfunnel.components.columns import REQUEST, TIME, USER
+from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.durations import DAY
+from recfunnel.components.evaluation.duel import _split, duel
 from recfunnel.components.evaluation.holdout import HeldOutLists
 from recfunnel.components.evaluation.paired import user_scores
+from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.job import Job
+from tests.components.training import BARE, events_of
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +49,20 @@ def test_a_model_ties_with_itself(checkpoint, corpus, small_shop, served, metric
     assert len(scores.candidate) > 30
     assert scores.candidate.mean() > (0.55 if served else 0.2)
     assert scores.candidate == pytest.approx(scores.champion, abs=1e-6)
+
+
+@pytest.mark.parametrize("days", [1, 30])
+def test_the_champion_gets_the_same_past_where_requests_overlap(days):
+    rng, count = np.random.default_rng(0), 2000
+    times = np.linspace(0, days * DAY, count).tolist()
+    events = events_of([(int(rng.integers(80)), int(rng.integers(30)), time, True) for time in times])
+    events = events.with_columns(pl.Series(REQUEST, np.arange(count) // 300).cast(pl.String))
+    corpus = Corpus.build(Dataset(events), BARE.updated(training={"holdout": 0.3}))
+
+    past, held = _split(events, corpus)
+    assert past[TIME].to_list() == sorted(corpus.past.snapshot.histories.times)
+    assert past[TIME].max() > held[TIME].min()
+    assert len(held) == len(corpus.whole.outcomes_of(corpus.held_out))
 
 
 def test_only_events_newer_than_the_champion_count(checkpoint, funnel, corpus, small_shop):
