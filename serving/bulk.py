@@ -49,5 +49,5 @@ class Bulk:
 
 
 def _answered(answer: Answer, replica: Replica, part: tuple[pl.DataFrame, Mapping[str, UserNews]]) -> pl.DataFrame:
-    questions, replica.users = part
-    return answer(replica.funnel, questions)
+    questions, news = part
+    return answer(replica.told_of(news), questions)

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -17,17 +16,11 @@ _ITEM_NEWS = TypeAdapter(list[ItemNews])
 
 
 @dataclass
-class Replica:
-    """It stands in for the log to its own funnel: with the `items` of one moment, and the users it was last told of."""
+class Excerpt:
+    """Stands in for the log, with the `items` of one moment and the `users` of one part."""
 
-    folder: Path
-    bundle: Bundle
     items: list[ItemNews]
     users: Mapping[str, UserNews] = field(default_factory=dict)
-
-    @cached_property
-    def funnel(self) -> Funnel:
-        return Funnel(self.bundle, self)
 
     def user_news(self, user_ids: Sequence[str], since: float, returned_since: float | None) -> Mapping[str, UserNews]:
         return self.users
@@ -35,9 +28,21 @@ class Replica:
     def item_news(self, since: float, revision: int) -> tuple[int, Sequence[ItemNews]]:
         return 1, [] if revision else self.items
 
+
+class Replica:
+    """`bundle` is that of `folder`, and has seen no news."""
+
+    def __init__(self, folder: Path, bundle: Bundle, items: list[ItemNews]) -> None:
+        self._folder, self._excerpt = folder, Excerpt(items)
+        self._funnel = Funnel(bundle, self._excerpt)
+
+    def told_of(self, users: Mapping[str, UserNews]) -> Funnel:
+        self._excerpt.users = users
+        return self._funnel
+
     def save(self, folder: Path) -> None:
-        shutil.copytree(self.folder, folder / "bundle")
-        (folder / "items.json").write_bytes(_ITEM_NEWS.dump_json(self.items))
+        shutil.copytree(self._folder, folder / "bundle")
+        (folder / "items.json").write_bytes(_ITEM_NEWS.dump_json(self._excerpt.items))
 
     @classmethod
     def load(cls, folder: Path) -> Self:

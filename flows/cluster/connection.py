@@ -25,6 +25,12 @@ PATIENCE_SECONDS = 120
 _CONNECT_SECONDS = 10
 _HOST = "127.0.0.1"  # Given none, Dask finds its own by a route to a public address.
 _HTTP = f"{_HOST}:0"  # Even with no dashboard it opens an HTTP port, by default on every interface.
+_WORKER_SETTINGS = {
+    "OMP_WAIT_POLICY": "passive",  # Each has as many threads as we do, and ones that spin would starve the others.
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),  # Dask's own setting has every array's pages faulted in afresh.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
 
 
 @contextmanager
@@ -77,8 +83,7 @@ def _local_cluster(project: Project) -> Iterator[str]:
         command += ["--preload", remote.__name__]
         # Mapped files would count against a memory limit.
         command += ["--nworkers", str(project.config.dask.workers), "--nthreads", "1", "--memory-limit", "0"]
-        # Each has as many threads as we do, and ones that spin would starve the other workers.
-        workers = tether.start(command, os.environ | {"OMP_WAIT_POLICY": "passive"}, project.output("dask"))
+        workers = tether.start(command, _WORKER_SETTINGS | os.environ, project.output("dask"))
         try:
             yield cluster.scheduler_address
         finally:
