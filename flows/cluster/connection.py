@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
 
-from distributed import KilledWorker, LocalCluster
-from distributed.client import ClosedClientError, FutureCancelledError
-from distributed.comm.core import CommClosedError
+from distributed import Client, KilledWorker, LocalCluster
+from distributed.client import FutureCancelledError
 from distributed.exceptions import WorkerStartTimeoutError
 from distributed.utils import silence_logging_cmgr
 from prefect_dask.client import PrefectDaskClient
@@ -25,7 +24,7 @@ PATIENCE_SECONDS = 120
 _CONNECT_SECONDS = 10
 _HOST = "127.0.0.1"  # Given none, Dask finds its own by a route to a public address.
 _HTTP = f"{_HOST}:0"  # Even with no dashboard it opens an HTTP port, by default on every interface.
-_WORKER_SETTINGS = {
+WORKER_SETTINGS = {
     "OMP_WAIT_POLICY": "passive",  # Each has as many threads as we do, and ones that spin would starve the others.
     "MALLOC_TRIM_THRESHOLD_": str(2**28),  # Dask's own setting has every array's pages faulted in afresh.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
@@ -42,14 +41,14 @@ def connected(project: Project) -> Iterator[PrefectDaskClient]:
             client = stack.enter_context(PrefectDaskClient(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot reach the Dask scheduler at {address}. Start it, or mend dask.address.") from error
-        with explained(project):
+        with explained(client, project):
             client.wait_for_workers(project.config.dask.workers or 1, PATIENCE_SECONDS)
             _require_our_code(client)
         yield client
 
 
 @contextmanager
-def explained(project: Project) -> Iterator[None]:
+def explained(client: Client, project: Project) -> Iterator[None]:
     place = f"at {address}" if (address := project.config.dask.address) else f"(see {project.output('dask')})"
     try:
         yield
@@ -57,7 +56,9 @@ def explained(project: Project) -> Iterator[None]:
         raise UserError(f"The Dask scheduler {place} got no worker in {PATIENCE_SECONDS} seconds.") from error
     except KilledWorker as error:
         raise UserError(f"Workers of the Dask scheduler {place} keep dying on one part. Have they memory?") from error
-    except (FutureCancelledError, CommClosedError, ClosedClientError) as error:
+    except Exception as error:  # Of whatever kind, from a client that is cut off.
+        if client.status == "running" and not isinstance(error, FutureCancelledError):
+            raise
         raise UserError(f"Lost the Dask scheduler {place}.") from error
 
 
@@ -83,7 +84,7 @@ def _local_cluster(project: Project) -> Iterator[str]:
         command += ["--preload", remote.__name__]
         # Mapped files would count against a memory limit.
         command += ["--nworkers", str(project.config.dask.workers), "--nthreads", "1", "--memory-limit", "0"]
-        workers = tether.start(command, _WORKER_SETTINGS | os.environ, project.output("dask"))
+        workers = tether.start(command, WORKER_SETTINGS | os.environ, project.output("dask"))
         try:
             yield cluster.scheduler_address
         finally:

@@ -52,7 +52,7 @@ def do_part(sender_code: Mapping[str, str], threads: int, order: bytes) -> bytes
 
     work, parcel, part = pickle.loads(order)
     with _turn:
-        torch.set_num_threads(threads)  # The last bit of a result depends on how threads share an array.
+        torch.set_num_threads(threads)  # The last bit of a result can depend on how threads share an array.
         return pickle.dumps(work(_kit(parcel, worker), part))
 
 

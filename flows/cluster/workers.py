@@ -57,7 +57,7 @@ class DaskWorkers(Workers):
         self, work: Callable[[K, Part], Result], kit: K, parts: Iterable[Part]
     ) -> Generator[Result, None, None]:
         under_way: deque[Future[bytes]] = deque()
-        with explained(self._project), self._parcel_of(kit) as parcel:
+        with explained(self._client, self._project), self._parcel_of(kit) as parcel:
             try:
                 for part in parts:
                     under_way.append(self._submit(pickle.dumps((work, parcel, part))))

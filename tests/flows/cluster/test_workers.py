@@ -9,19 +9,23 @@ from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+from distributed import Client, LocalCluster
 
 from recfunnel import UserError
 from recfunnel.api.opening import open_registry
 from recfunnel.components import steps, storage
 from recfunnel.components.explanation.cohort import explain_cohort
+from recfunnel.components.features.fields import Bags
 from recfunnel.components.funnel import Funnel
 from recfunnel.components.log.records import Event, ItemNews
 from recfunnel.components.log.store import EventLog
 from recfunnel.components.simulator import Shop
 from recfunnel.components.splitting import IN_PROCESS, Workers
-from recfunnel.flows.cluster import shipping, workers_of
+from recfunnel.flows.cluster import connection, remote, shipping, workers_of
+from recfunnel.flows.cluster.workers import DaskWorkers
 from recfunnel.flows.project import Project
 from recfunnel.flows.running import tether
 from recfunnel.serving import batch
@@ -36,6 +40,7 @@ QUICK = SHOP.config().updated(
     mining={"method": "ranks", "rounds": 1},
     serving={"exclude": "none", "recall_candidates": 100},  # So that the draws depend on what is recalled.
 )
+HTTP = "127.0.0.1:0"
 ONLY_LOOPBACK = """
 import sys
 
@@ -49,15 +54,17 @@ sys.addaudithook(refuse)
 """
 
 
+def scheduler():
+    options = {"dashboard": False, "dashboard_address": HTTP}
+    return LocalCluster(n_workers=0, host="127.0.0.1", protocol="tcp", scheduler_kwargs=options)
+
+
 @pytest.fixture(scope="module")
 def dask(s3, tmp_path_factory):
     """A client of a scheduler whose two workers are replaced when they die."""
-    from distributed import Client, LocalCluster
-
-    scratch, http = tmp_path_factory.mktemp("dask"), "127.0.0.1:0"
-    scheduler = {"dashboard": False, "dashboard_address": http}
-    with LocalCluster(n_workers=0, host="127.0.0.1", protocol="tcp", scheduler_kwargs=scheduler) as cluster:
-        options = f"--host 127.0.0.1 --no-dashboard --dashboard-address {http} --nworkers 2 --nthreads 1"
+    scratch = tmp_path_factory.mktemp("dask")
+    with scheduler() as cluster:
+        options = f"--host 127.0.0.1 --no-dashboard --dashboard-address {HTTP} --nworkers 2 --nthreads 1"
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, *options.split()]
         command += [
             "--preload",
@@ -67,7 +74,7 @@ def dask(s3, tmp_path_factory):
             "--local-directory",
             str(scratch),
         ]
-        environment = os.environ | s3.environment | {"OMP_WAIT_POLICY": "passive"}
+        environment = connection.WORKER_SETTINGS | os.environ | s3.environment
         process = tether.start(command, environment, scratch / "log")
         with Client(cluster, set_as_default=False) as client:
             client.wait_for_workers(2, 300)
@@ -154,8 +161,6 @@ def test_a_mistake_found_by_a_worker_is_its_message(project, dask, trained_proje
 
 
 def test_a_worker_with_other_code_is_refused(project, monkeypatch):
-    from recfunnel.flows.cluster import remote
-
     other = remote.code() | {"recfunnel": "9.9"}
     monkeypatch.setattr(remote, "code", lambda: other)
     with pytest.raises(UserError, match=r"has recfunnel \S+ \(\w+\), and this machine has 9\.9"), workers_of(project):
@@ -163,13 +168,34 @@ def test_a_worker_with_other_code_is_refused(project, monkeypatch):
 
 
 def test_an_unreachable_scheduler_is_named(project, monkeypatch):
-    monkeypatch.setattr("recfunnel.flows.cluster.connection._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.2)
     config = project.config.updated(dask={"address": (address := f"tcp://127.0.0.1:{free_port()}")})
     with (
         pytest.raises(UserError, match=f"Cannot reach the Dask scheduler at {address}"),
         workers_of(replace(project, config=config)),
     ):
         pass
+
+
+def test_a_scheduler_with_no_workers_is_not_waited_for_without_end(project, monkeypatch):
+    monkeypatch.setattr(connection, "PATIENCE_SECONDS", 0.2)
+    with scheduler() as cluster:
+        config = project.config.updated(dask={"address": cluster.scheduler_address})
+        with pytest.raises(UserError, match="got no worker"), workers_of(replace(project, config=config)):
+            pass
+
+
+def test_a_lost_scheduler_is_named(project):
+    def parts():
+        cluster.close()
+        yield np.arange(3)
+
+    with (
+        scheduler() as cluster,
+        Client(cluster.scheduler_address, timeout=1, set_as_default=False) as client,
+        pytest.raises(UserError, match="Lost the Dask scheduler"),
+    ):
+        list(DaskWorkers(client, project).map(Bags.__getitem__, Bags.of(np.arange(3)), parts()))
 
 
 def test_what_a_killed_command_left_is_swept_once_it_is_old(project, dask, tmp_path):
