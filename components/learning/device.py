@@ -19,7 +19,7 @@ def require(device: Device) -> None:
     if device == "cuda" and not torch.cuda.is_available():
         raise UserError(
             f'compute.device is "cuda", but torch {torch.__version__} finds no GPU on this machine. '
-            'Check the driver with `nvidia-smi`, or set it to "cpu".'
+            'It needs a driver and a CUDA build of torch. Install them, or set it to "cpu".'
         )
 
 
