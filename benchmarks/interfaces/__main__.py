@@ -14,6 +14,7 @@ import re
 import secrets
 import sys
 import tempfile
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -41,11 +42,9 @@ def print_cases(cases: Sequence[Case], projects: Projects) -> None:
     rows = {case.name: {"Case": f"`{case.name}`", "Floor": case.floor.name} for case in cases}
     for size, site in _sites(projects):
         for case in cases:
-            if (case.sized or size == "Small") and (seconds := case.seconds(site)):
-                floor = case.floor.seconds(site)
-                rows[case.name] |= {size: _time(seconds), f"{size} floor": _time(floor)}
-                rows[case.name][f"{size} ratio"] = _ratio(seconds / floor)
-                print(size, case.name, _time(seconds), _time(floor), sep="\t", file=sys.stderr)
+            if case.sized or size == "Small":
+                rows[case.name] |= (cells := _cells(case, site, size))
+                print(size, case.name, *cells.values(), sep="\t", file=sys.stderr)
     print_table(list(rows.values()))
 
 
@@ -65,6 +64,17 @@ def print_start_up(trainings: dict[str, dict[str, float]]) -> None:
             rows[name][size] = f"{seconds:.1f} s"
         rows["The rest, over learning"][size] = f"{sum(parts.values()) / parts[startup.LEARNING] - 1:.2f}"
     print_table([{"A first `train`": name} | row for name, row in rows.items()])
+
+
+def _cells(case: Case, site: Site, size: str) -> Row:
+    try:
+        if (seconds := case.seconds(site)) is None:
+            return {}
+        floor = case.floor.seconds(site)
+    except Exception:  # One failure should not cost the minutes of all the others.
+        traceback.print_exc()
+        return {size: "**failed**"}
+    return {size: _time(seconds), f"{size} floor": _time(floor), f"{size} ratio": _ratio(seconds / floor)}
 
 
 def _sites(projects: Projects) -> Iterator[tuple[str, Site]]:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import recfunnel
 from benchmarks.interfaces import floors
 from benchmarks.interfaces.cases import REPEATS, Case, Floor, median_time, timed
-from benchmarks.interfaces.floors import ask_mlflow, check_files, hash_bundle, imports, read_files
+from benchmarks.interfaces.floors import ask_mlflow, check_files, imports, read_bundle, read_files
 from benchmarks.interfaces.site import SLATE, Site
 from recfunnel import Request
 from recfunnel.components.funnel import Funnel
 
-_LOAD = ask_mlflow + hash_bundle
+_LOAD = ask_mlflow + read_bundle
 _REFRESH = _LOAD + check_files
 _TUNING_SECONDS = 2
 

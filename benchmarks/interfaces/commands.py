@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from benchmarks.interfaces import floors, servers, startup
 from benchmarks.interfaces.cases import Case, Floor, timed
-from benchmarks.interfaces.floors import check_files, hash_bundle, imports, read_files
+from benchmarks.interfaces.floors import check_files, imports, read_bundle, read_files
 from benchmarks.interfaces.site import Site, run
 
 _REGISTRY = imports("Polars", "MLflow")
-_MODEL = imports("Polars", "MLflow", "torch") + hash_bundle
-_REFRESH = imports("Polars", "MLflow", "torch", "GX") + check_files + hash_bundle
-_SERVICE = imports("Polars", "MLflow", "torch", "BentoML") + hash_bundle
+_MODEL = imports("Polars", "MLflow", "torch") + read_bundle
+_REFRESH = imports("Polars", "MLflow", "torch", "GX") + check_files + read_bundle
+_SERVICE = imports("Polars", "MLflow", "torch", "BentoML") + read_bundle
 _FLOW = imports("Polars", "MLflow", "torch", "GX", "Prefect", "its server")
 _EVERYTHING = imports("Polars", "MLflow", "torch", "GX", "Prefect", "its server", "BentoML")
 _TUNING_SECONDS = 6

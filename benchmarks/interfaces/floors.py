@@ -1,6 +1,5 @@
 """The floors, each measured on the project that it is set beside."""
 
-import hashlib
 import sqlite3
 import subprocess
 import sys
@@ -76,11 +75,11 @@ def _read(path: Path) -> pl.DataFrame:
     return pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_csv(path)
 
 
-@Floor.named("hash the bundle")
-def hash_bundle(site: Site) -> float:
+@Floor.named("read the bundle")
+def read_bundle(site: Site) -> float:
     registry = open_registry(site.config)
     files = [path for path in registry.bundle_folder(registry.get()).rglob("*") if path.is_file()]
-    return sum(timed(lambda path: hashlib.sha256(path.read_bytes()), path) for path in files)
+    return sum(timed(path.read_bytes) for path in files)
 
 
 @Floor.named("ask MLflow")

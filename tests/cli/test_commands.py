@@ -9,7 +9,7 @@ import pytest
 from recfunnel.api.opening import open_registry
 from recfunnel.cli.outcomes import show_next_steps
 
-PLATFORMS = {"prefect", "bentoml", "great_expectations"}
+PLATFORMS = {"prefect", "bentoml", "great_expectations", "dask", "s3fs"}
 
 
 def imported(project, *arguments):
@@ -55,6 +55,10 @@ def test_status_as_json(trained_project):
     assert (status["champion"], status["challenger"], status["live_events"]) == (1, None, 0)
     assert status["bento"].startswith("recfunnel-service:v1-")
     assert [(each["version"], each["decision"]) for each in status["decisions"]] == [(1, "promoted")]
+
+
+def test_status_needs_no_platform_and_no_model(trained_project):
+    assert not imported(trained_project, "status") & {*PLATFORMS, "torch", "numba"}
 
 
 def test_recommend_keeps_ids_as_given_and_needs_no_platform(trained_project, tmp_path):
