@@ -1,5 +1,7 @@
 """A version's weights, brought up to date with other data and no training."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from recfunnel.components.bundle import Bundle
@@ -27,10 +29,10 @@ def refreshed(bundle: Bundle, dataset: Dataset) -> Bundle:
 def _refreshed_snapshot(old: Snapshot, dataset: Dataset) -> Snapshot:
     schema, events = old.schema, dataset.events.select(pl.selectors.by_name(*_READ, require_all=False))
     present = with_every_id(dataset.users, events[USER])
-    users = Entities.encode("user", _renumbered("user", present, old.users, schema.requests), schema.requests)
+    users = Entities.encode("user", _renumbered("user", present, old.users, schema.requests), schema.requests, dataset)
     users = _without_leavers(users, present[USER], dataset.reborn_since(old.read_at))
     table = _renumbered("item", with_every_id(dataset.items, events[ITEM]), old.items, schema.items)
-    items = Entities.encode("item", table, schema.items, dataset.is_listed(table[ITEM]))
+    items = Entities.encode("item", table, schema.items, dataset)
 
     events = numbered(events, users.vocabulary, items.vocabulary)
     histories, _ = History.of_users(events, len(users))
@@ -71,4 +73,4 @@ def _without_leavers(users: Entities, present: pl.Series, reborn: list[str]) -> 
     stays = ids.is_in(present.implode())
     numbers = users.features.numbers.copy()
     numbers[1:, 0] *= (stays & ~ids.is_in(reborn)).to_numpy()
-    return Entities(ids.set(~stays, VACANT).to_frame(), Bags(numbers, users.features.weights), users.listed)
+    return replace(users, table=ids.set(~stays, VACANT).to_frame(), features=Bags(numbers, users.features.weights))

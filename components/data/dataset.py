@@ -1,6 +1,7 @@
 """The clean tables that training starts from."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +37,8 @@ class Dataset:
     are List(String), and all others are text. A missing value is null. `unlisted` has the ITEM of each row of
     `items` that is hidden or was withdrawn. `reborn` has each USER who was forgotten, at TIME, and came back.
 
+    `float_ids` names USER, ITEM or both if a file spells their ids as `17850.0`, which the tables have as `17850`.
+
     What the event log received after `read_at`, by its own clock, is not in the tables.
     """
 
@@ -45,6 +48,7 @@ class Dataset:
     read_at: float = 0.0
     unlisted: pl.DataFrame | None = None
     reborn: pl.DataFrame | None = None
+    float_ids: tuple[str, ...] = ()
 
     def reborn_since(self, moment: float) -> list[str]:
         """The users whose ids weights from before `moment` know, but as someone who has been forgotten."""
@@ -74,12 +78,13 @@ class Dataset:
         folder.mkdir(parents=True, exist_ok=True)
         for name, table in self._tables().items():
             table.write_parquet(folder / f"{name}.parquet")
-        (folder / "read_at").write_text(repr(self.read_at))
+        (folder / "facts.json").write_text(json.dumps([self.read_at, self.float_ids]))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         tables = {path.stem: pl.read_parquet(path) for path in folder.glob("*.parquet")}
-        return cls(**tables, read_at=float((folder / "read_at").read_text()))
+        read_at, float_ids = json.loads((folder / "facts.json").read_text())
+        return cls(**tables, read_at=read_at, float_ids=tuple(float_ids))
 
     def _tables(self) -> dict[str, pl.DataFrame]:
         return {name: table for name, table in vars(self).items() if isinstance(table, pl.DataFrame)}

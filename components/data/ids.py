@@ -10,6 +10,16 @@ from recfunnel.components.data.values import all_match
 ROUNDED = r"^\d[.,]\d+[eE]\+\d\d$"
 """A long number as a spreadsheet shortens it, after which different ids read the same."""
 
+FLOAT = r"^(-?(?:0|[1-9][0-9]*))\.0$"
+
+
+def as_in_files(ids: pl.Series, filed: Sequence[pl.Series]) -> pl.Series:
+    """Ids from the event log, where the files' were saved as floats. Callers may spell one either way."""
+    doubtful = ids.filter(ids.str.contains(FLOAT)).unique()
+    for known in filed if len(doubtful) else ():
+        doubtful = doubtful.filter(~doubtful.is_in(known.filter(known.is_in(doubtful.implode())).implode()))
+    return ids.replace(doubtful, doubtful.str.replace(FLOAT, "$1"))
+
 
 def without_decimals(columns: Sequence[pl.Series]) -> list[pl.Series]:
     """The columns that hold one kind of id, with `17850.0` spelled `17850` where that can merge no two ids.

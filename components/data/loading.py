@@ -39,6 +39,7 @@ class Sources:
     events: Source
     users: Source | None
     items: Source | None
+    float_ids: tuple[str, ...]
 
     @classmethod
     def read(cls, config: Config, root: Path, *, every_column: bool = False) -> Self:
@@ -48,11 +49,13 @@ class Sources:
         clicks = read_clicks(root, settings, every_column)
         users = config.users and _Table.read("users", root, config.users, settings.user, USER)
         items = config.items and _Table.read("items", root, config.items, settings.item, ITEM)
-        notes: list[str] = []
-        for logged, table in ((settings.user, users), (settings.item, items)):
-            notes += _mend_ids([(file, logged) for file in log + clicks] + (table.id_columns() if table else []))
-        events = read_events(config, Source("events", settings.path, stacked(log), notes=tuple(notes)), clicks)
-        return cls(events, users.source(events) if users else None, items.source(events) if items else None)
+        mended = {
+            key: _mend_ids([(file, logged) for file in log + clicks] + (table.id_columns() if table else []))
+            for key, logged, table in ((USER, settings.user, users), (ITEM, settings.item, items))
+        }
+        notes, float_ids = (*mended[USER], *mended[ITEM]), tuple(filter(mended.get, mended))
+        events = read_events(config, Source("events", settings.path, stacked(log), notes=notes), clicks)
+        return cls(events, users and users.source(events), items and items.source(events), float_ids)
 
     def all(self) -> list[Source]:
         return [source for source in (self.events, self.users, self.items) if source is not None]
@@ -65,6 +68,7 @@ class Sources:
             events if events[TIME].is_sorted() else events.sort(TIME, maintain_order=True),
             _with_display_columns(self.users) if self.users else None,
             _with_display_columns(self.items) if self.items else None,
+            float_ids=self.float_ids,
         )
 
 

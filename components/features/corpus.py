@@ -52,9 +52,10 @@ class Corpus:
         if not (earlier[columns.CLICKED].any() and events[columns.CLICKED].filter(held).any()):
             raise UserError("The clicks fall in too few requests to train on some and check on the rest.")
         schema = Schema.fit(config, earlier, user_table, item_table)
+        users = Entities.encode("user", user_table, schema.requests, dataset)
         # Names and addresses have no use here, and would travel with every bundle.
-        users = replace(Entities.encode("user", user_table, schema.requests), table=user_table.select(columns.USER))
-        items = Entities.encode("item", item_table, schema.items, dataset.is_listed(item_table[columns.ITEM]))
+        users = replace(users, table=user_table.select(columns.USER))
+        items = Entities.encode("item", item_table, schema.items, dataset)
 
         past = _kept(Timeline.build(earlier, schema, users, items), folder and folder / "past")
         del earlier

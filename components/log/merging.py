@@ -9,6 +9,7 @@ from recfunnel.components.columns import CLICKED, ITEM, POSITION, TIME, USER
 from recfunnel.components.config import Config
 from recfunnel.components.config.sources import TableSource
 from recfunnel.components.data.dataset import JUDGED, RATED, Dataset
+from recfunnel.components.data.ids import FLOAT, as_in_files
 from recfunnel.components.data.limits import check_rows
 from recfunnel.components.errors import UserError
 from recfunnel.components.features.judging import judged
@@ -25,14 +26,20 @@ def merged(
 ) -> Dataset:
     """With what the log had received by `read_at`, a reading of its clock, and without the users it has forgotten."""
     window = 60.0 * config.log.attribution_minutes
-    events = _combined(files.events, logged_rows(log, read_at, window, config), window)
+    logged = logged_rows(log, read_at, window, config)
+    if logged is not None:
+        logged = logged.with_columns(_spelled(logged[key], key, files) for key in (USER, ITEM))
+    events = _combined(files.events, logged, window)
+    del logged
     profiles, item_upserts = read_upserts(log, tables.users), read_upserts(log, tables.items)
+    profiles = profiles.with_columns(_spelled(profiles["id"], USER, files))
+    item_upserts = item_upserts.with_columns(_spelled(item_upserts["id"], ITEM, files))
     check_rows("events", len(events), "the files and the event log together")
 
     # Read last, so that a user who was forgotten during the other readings leaves nothing behind.
     user_table = files.users
     named = [events[USER], profiles["id"], *([] if user_table is None else [user_table[USER]])]
-    if forgotten := _forgotten(log, named):
+    if forgotten := _forgotten(log, named, USER in files.float_ids):
         events = events.filter(_is_later(TIME, USER, forgotten))
         profiles = profiles.filter(_is_later("received", "id", forgotten))
         user_table = None if user_table is None else user_table.filter(~pl.col(USER).is_in(list(forgotten)))
@@ -51,7 +58,15 @@ def merged(
         read_at,
         unlisted.to_frame(ITEM) if len(unlisted) else None,
         reborn if len(reborn) else None,
+        files.float_ids,
     )
+
+
+def _spelled(ids: pl.Series, key: str, files: Dataset) -> pl.Series:
+    if key not in files.float_ids:
+        return ids
+    known = (files.events, files.users if key == USER else files.items)
+    return as_in_files(ids, [table[key] for table in known if table is not None])
 
 
 def _combined(filed: pl.DataFrame, logged: pl.DataFrame | None, window: float) -> pl.DataFrame:
@@ -74,11 +89,20 @@ def _combined(filed: pl.DataFrame, logged: pl.DataFrame | None, window: float) -
     return both[order.filter(~order.is_in(doubles.implode()))]
 
 
-def _forgotten(log: EventLog, named: list[pl.Series]) -> dict[str, float]:
-    """When each of the named users who has a tombstone was forgotten."""
+def _forgotten(log: EventLog, named: list[pl.Series], as_floats: bool) -> dict[str, float]:
+    """When each of the named users who has a tombstone was last forgotten, under either spelling of the id."""
     tombstones = dict(fetch(log, tables.tombstones.select()).iter_rows())
-    user_ids = pl.concat(named).unique() if tombstones else ()
-    return {user_id: time for user_id in user_ids if (time := tombstones.get(tables.digest(user_id))) is not None}
+    if not tombstones:
+        return {}
+    user_ids = pl.concat(named).to_frame().lazy().unique().collect(engine="streaming").to_series()
+    own = set(user_ids.filter(user_ids.str.contains(FLOAT)))
+    found = [
+        (time, user_id)
+        for ending in (("", ".0") if as_floats else ("",))
+        for user_id in user_ids
+        if (time := tombstones.get(tables.digest(user_id + ending))) and not (ending and user_id + ending in own)
+    ]
+    return {user_id: time for time, user_id in sorted(found)}
 
 
 def _is_later(time: str, user: str, forgotten: dict[str, float]) -> pl.Expr:

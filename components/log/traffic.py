@@ -5,7 +5,7 @@ import statistics
 from dataclasses import dataclass
 
 import polars as pl
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import func, select
 
 from recfunnel.components.durations import DAY
 from recfunnel.components.experiment import Arm
@@ -101,11 +101,8 @@ def first_response(log: EventLog, experiment: str) -> float | None:
 
 
 def newest_response(log: EventLog) -> float | None:
-    return _time(log, func.max(responses.c.time))
-
-
-def newest_event(log: EventLog) -> float | None:
-    return _time(log, func.max(events.c.time))
+    with log.database.reading() as connection:
+        return connection.scalar(select(func.max(responses.c.time)))
 
 
 def last_received(log: EventLog) -> tuple[float, float] | None:
@@ -132,8 +129,3 @@ def feedback(log: EventLog) -> Feedback:
         "Traffic with no feedback trains nothing, and cannot decide an experiment."
     )
     return Feedback(last, unanswered, warning if unanswered > limit else None)
-
-
-def _time(log: EventLog, extreme: ColumnElement[float], *conditions: ColumnElement[bool]) -> float | None:
-    with log.database.reading() as connection:
-        return connection.scalar(select(extreme).where(*conditions))

@@ -9,6 +9,9 @@ from polars.testing import assert_frame_equal
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.data.loading import load_dataset
 from recfunnel.components.errors import UserError
+from recfunnel.components.features.entities import Entities
+from recfunnel.components.features.fields import Layout
+from recfunnel.components.features.judging import rated
 from recfunnel.components.log.records import ItemNews
 from recfunnel.components.log.store import EventLog
 from recfunnel.flows.dataset import with_log
@@ -264,3 +267,54 @@ def test_the_files_own_judgement_of_a_row_stands(site):
     events = site.files().events.with_columns(clicked=pl.Series([False, True]), judged=pl.Series([True, False]))
     site.visit("cat", 0, clicked="a")
     assert with_log(site.project, Dataset(events)).events["judged"].to_list() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("max_rows", "kept"), [(12, ["cat", "dan", "eve", "fay"]), (6, ["eve", "fay"]), (3, ["fay"])], ids=str
+)
+def test_beyond_the_horizon_skips_are_not_read_and_clicks_are(site, max_rows, kept):
+    site.configure(f"[log]\nmax_rows = {max_rows}")
+    visitors = ["cat", "dan", "eve", "fay"]
+    for hours, user in enumerate(visitors):
+        site.visit(user, hours * HOUR, clicked="b")
+    site.close_windows()
+    read = site.read()
+    events = read.events.filter(pl.col("user_id").is_in(visitors))
+    assert events.filter("clicked")["user_id"].to_list() == visitors
+    assert events.filter(~pl.col("clicked"))["user_id"].unique(maintain_order=True).to_list() == kept
+    site.visit("gus", 100 * HOUR, clicked="a")
+    assert site.read(read.read_at).fingerprint() == read.fingerprint()
+
+
+@pytest.mark.parametrize(("exclude", "items"), [("clicked", "acef"), ("shown", "cdef")])
+def test_old_events_are_read_as_far_as_the_limit_if_they_exclude_an_item(site, exclude, items):
+    site.configure(f'[log]\nmax_rows = 2\n[serving]\nexclude = "{exclude}"')
+    for at, (event, item) in enumerate(zip([click, impression] * 2 + [click] * 2, "abcdef", strict=True)):
+        site.log.add_events([event("cat", item, START + at)])
+    assert "".join(item for item, _, _ in site.rows("cat")) == items
+
+
+def test_clicks_from_files_with_no_skips_count_in_no_click_rate(site):
+    site.visit("cat", 0, clicked="a")
+    site.close_windows()
+    events = site.read().events
+    assert events.filter(rated(events, has_impressions=True))["user_id"].to_list() == ["cat"] * 3
+    assert not rated(events, has_impressions=False).any()
+
+
+def test_an_id_saved_as_a_float_is_known_in_both_spellings(site, tmp_path):
+    site.configure("")
+    site.write(events=EVENTS.replace("ann", "17850.0").replace("bob", "2.0"))
+    site.log.add_events([click("17850.0", "b", START), click("17850", "c.0", START + 1)])
+    site.log.forget("2.0")
+    read = site.read()
+    assert read.events.select("user_id", "item_id").rows() == [("17850", "a"), ("17850", "b"), ("17850", "c.0")]
+
+    table = read.events.select("user_id").unique()
+    Entities.encode("user", table, Layout(id_count=2, fields={}), read).save(tmp_path / "users")
+    assert Entities.load(tmp_path / "users").vocabulary.numbers(["17850.0", "17850", "3.0", None]).tolist() == [
+        1,
+        1,
+        0,
+        0,
+    ]

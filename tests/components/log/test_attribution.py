@@ -121,7 +121,7 @@ def test_a_click_is_not_counted_in_two_spans(log):
 
 def test_health_and_traffic(log):
     assert traffic.health(log, "salt") == {}
-    assert traffic.first_response(log, "salt") is traffic.newest_event(log) is traffic.last_received(log) is None
+    assert traffic.first_response(log, "salt") is traffic.last_received(log) is None
     log.add_responses(
         [response(str(n), str(n % 7), "a", n, experiment="salt", seconds=n, failed=n < 3) for n in range(101)]
     )
@@ -134,11 +134,7 @@ def test_health_and_traffic(log):
     }
     assert traffic.health(log, "salt", 98, 99) == {"champion": Health(1, 1, 0, 98, 98, 98)}
     assert traffic.traffic(log, end=50) == Traffic(51, 7, -5, 49, 2, 7, 9)
-    assert (traffic.first_response(log, "salt"), traffic.newest_response(log), traffic.newest_event(log)) == (
-        0,
-        100,
-        20,
-    )
+    assert (traffic.first_response(log, "salt"), traffic.newest_response(log)) == (0, 100)
     assert traffic.last_received(log) == (-5, received)
 
 
