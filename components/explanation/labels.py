@@ -19,7 +19,7 @@ _LONGEST_TITLE = 200
 
 
 def item_features(config: Config) -> tuple[str, ...]:
-    return (*config.items.categorical, *config.items.numeric, *config.items.lists) if config.items else ()
+    return config.items.features if config.items else ()
 
 
 def title_column(columns: Sequence[str], config: Config) -> str | None:

@@ -12,8 +12,7 @@ def check_needs(config: Config, timeline: Timeline) -> None:
     has_impressions, scores = timeline.snapshot.schema.has_impressions, timeline.outcomes.scores
     has_chances = not np.isnan(scores).all() and not ((scores < 0) | (scores > 1)).any()
     events, sampling, distillation = config.events, config.sampling, config.distillation
-    item_columns = (*config.items.categorical, *config.items.numeric, *config.items.lists) if config.items else ()
-    user_columns = (*config.users.categorical, *config.users.numeric, *config.users.lists) if config.users else ()
+    item_columns, user_columns = (table.features if table else () for table in (config.items, config.users))
     skips = "a log with skipped impressions (events.label)"
     needs = [
         (sampling.min_dwell_ms, "sampling.min_dwell_ms", events.dwell, "events.dwell"),
