@@ -1,12 +1,12 @@
 """The user's files, wherever they are. Those on S3 are read from a copy, which is brought up to date first."""
 
-import glob
 import re
 import zlib
 from typing import Any
 
 from recfunnel.components import storage
 from recfunnel.components.config import Config
+from recfunnel.components.data.reading import matching
 from recfunnel.components.errors import UserError
 from recfunnel.flows.project import Project
 
@@ -27,10 +27,8 @@ def written_at(project: Project, name: str, path: str) -> float:
     """When the newest file of the source `name` was written, as of its last reading."""
     if path.startswith(_S3):
         return max(file.stat().st_mtime for file in (project.folder("inputs") / name).rglob("*") if file.is_file())
-    matches = glob.glob(path, root_dir=project.root, recursive=True)  # noqa: PTH207
-    files = [project.root / match for match in (path, *matches)]
     # Not the time of modification, which a copy or a download may set to the past.
-    return max(file.stat().st_ctime for file in files if file.exists())
+    return max((project.root / file).stat().st_ctime for file in matching(project.root, path))
 
 
 def _copied(project: Project, name: str, url: str) -> str:

@@ -87,7 +87,7 @@ def read_files(
     `table` is "events", "users" or "items", since one file may hold all three. A column that is neither expected
     nor used keeps its name alone. REST is a hash of what such columns held, which tells rows apart.
     """
-    if not (names := matching(root, source)):
+    if not (names := matching(root, source.path)):
         raise UserError(f"No file matches {root / source.path}. Paths in the config are relative to its folder.")
     _check_size([root / name for name in names], table, source.path)
     return [
@@ -96,10 +96,10 @@ def read_files(
     ]
 
 
-def matching(root: Path, source: FileSource) -> list[str]:
+def matching(root: Path, pattern: str) -> list[str]:
     # glob.glob takes absolute patterns, which Path.glob refuses.
-    matches = sorted(glob.glob(source.path, root_dir=root, recursive=True))  # noqa: PTH207
-    return [source.path] if (root / source.path).is_file() else matches
+    matches = sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+    return [pattern] if (root / pattern).is_file() else matches
 
 
 def stacked(files: list[pl.DataFrame]) -> pl.DataFrame:

@@ -50,6 +50,7 @@ class Source:
     typed: pl.DataFrame = field(default_factory=pl.DataFrame)
     left_out: tuple[LeftOut, ...] = ()
     notes: tuple[str, ...] = ()
+    _counts: dict[str, pl.DataFrame] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def typed_as(self, columns: Sequence[Column]) -> Self:
         found = [column for column in columns if column.given in self.text.columns]
@@ -89,6 +90,17 @@ class Source:
     def holds(self, ids: pl.Series) -> pl.Series:
         """Whether each id is in this table's column of the same name."""
         return ids.is_in(self.typed[ids.name].implode())
+
+    def counts(self, name: str) -> pl.DataFrame:
+        """Each distinct value of a column, with its `rows`. It is kept, as several checks ask for it."""
+        if name not in self._counts:
+            counted = self.typed.lazy().drop_nulls(name).group_by(name).len("rows")
+            self._counts[name] = counted.collect(engine="streaming")
+        return self._counts[name]
+
+    def count_unknown_to(self, table: "Source", key: str) -> int:
+        counts = self.counts(key)
+        return int(counts["rows"].filter(~table.holds(counts[key])).sum())
 
     def examples(self, indices: Iterable[int], column: Column | None = None) -> tuple[Example, ...]:
         """Where the first few of these rows are, and what the column says there."""

@@ -23,9 +23,7 @@ class Health:
     responses: int
     users: int
     failed: int
-    p50_seconds: float
     p95_seconds: float
-    p99_seconds: float
 
 
 @dataclass(frozen=True)
@@ -35,10 +33,7 @@ class Traffic:
     responses: int
     users: int
     first_response: float | None
-    last_response: float | None
     clicks: int
-    first_click: float | None
-    last_click: float | None
 
 
 @dataclass(frozen=True)
@@ -72,15 +67,14 @@ def health(log: EventLog, experiment: str, start: float = -math.inf, end: float 
     """An arm with no response is absent."""
     names, span = ["arm", "user_id", "failed", "seconds"], between(responses, start, end)
     rows = pl.concat(pages(log, responses, names, span, responses.c.experiment == experiment))
-    quantiles = {f"p{share}": pl.col("seconds").quantile(share / 100) for share in (50, 95, 99)}
-    figures = rows.group_by("arm").agg(pl.len(), pl.col("user_id").n_unique(), pl.col("failed").sum(), **quantiles)
+    slow = pl.col("seconds").quantile(0.95)
+    figures = rows.group_by("arm").agg(pl.len(), pl.col("user_id").n_unique(), pl.col("failed").sum(), slow)
     return {arm: Health(*others) for arm, *others in figures.iter_rows()}
 
 
 def traffic(log: EventLog, start: float = -math.inf, end: float = math.inf) -> Traffic:
-    answered, clicked = responses.c.time, events.c.time
-    answers = select(func.count(), func.count(responses.c.user_id.distinct()), func.min(answered), func.max(answered))
-    clicks = select(func.count(), func.min(clicked), func.max(clicked)).where(events.c.clicked)
+    answers = select(func.count(), func.count(responses.c.user_id.distinct()), func.min(responses.c.time))
+    clicks = select(func.count()).where(events.c.clicked)
     with log.database.reading() as connection:
         return Traffic(
             *connection.execute(answers.where(between(responses, start, end))).one(),

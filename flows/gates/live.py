@@ -25,7 +25,7 @@ from recfunnel.validations.live.statistics import Totals
 
 _RECENT_SECONDS = 15 * 60
 _ARMS: tuple[Arm, Arm] = ("champion", "challenger")
-_IDLE = traffic.Health(0, 0, 0, 0, 0, 0)
+_IDLE = traffic.Health(0, 0, 0, 0)
 
 
 class LatestLook(BaseModel):

@@ -80,8 +80,8 @@ def summarise(events: Source) -> Summary:
     return Summary(
         events=log.height,
         clicks=int(log[CLICKED].sum()) if CLICKED in log.columns else log.height,
-        users=log[USER].drop_nulls().n_unique(),
-        items=log[ITEM].drop_nulls().n_unique(),
+        users=len(events.counts(USER)),
+        items=len(events.counts(ITEM)),
         start=None if start is None else format_time(max(start, 0)),
         end=None if end is None else format_time(max(end, 0)),
     )
@@ -103,7 +103,7 @@ def take_notes(sources: Sources) -> Iterator[str]:
                 yield f"{source.name}: in '{column.given}', {twins[0]!r} and {twins[1]!r} count as different values."
     log = sources.events.typed
     for table, key in ((sources.users, USER), (sources.items, ITEM)):
-        if table and (unknown := (~table.holds(log[key])).sum()):
+        if table and (unknown := sources.events.count_unknown_to(table, key)):
             yield f"events: {unknown:,} of {log.height:,} have an id that is not in the {table.name} table."
     if CLICKED in log.columns and log[CLICKED].all(ignore_nulls=False):
         yield "events: every label is a click, so this is a log of positives."

@@ -87,7 +87,7 @@ def _value_rules(source: Source, column: Column) -> Iterator[Rule]:
             f"{{count}} rows share their '{given}' with a different row",
             "Keep one row for each.",
         )
-    if column.name in (USER, ITEM) and source.typed[column.name].str.contains(ROUNDED).any():
+    if column.name in (USER, ITEM) and source.counts(column.name)[column.name].str.contains(ROUNDED).any():
         yield Rule(
             f"'{given}' has all its digits",
             column,
@@ -152,19 +152,22 @@ def _enough_data(events: Source) -> Suite:
             )
         )
     clicks = (pl.col(CLICKED).sum() if has_label else pl.len()).alias(CLICKED)
-    return Suite(events, events.typed.select(pl.n_unique(*MIN_DISTINCT), clicks), rules)
+    ids = {key: pl.lit(len(events.counts(key))) for key in (USER, ITEM)}
+    return Suite(events, events.typed.select(pl.n_unique(TIME), clicks, **ids), rules)
 
 
 def _items_are_known(events: Source, items: Source, max_share: float) -> Suite:
-    column = events.column(ITEM)
+    column, unknown = events.column(ITEM), events.count_unknown_to(items, ITEM)
+    most = max_share * events.typed.height
     rule = Rule(
         f"'{column.given}' is in the items table",
         column,
-        gxe.ExpectColumnValuesToBeInSet(column="known", value_set=[True], mostly=1 - max_share),
+        gxe.ExpectColumnMaxToBeBetween(column="unknown", max_value=most),
         f"'{column.given}' is unknown to {items.pattern} in {{count}} of {events.typed.height:,} rows",
         f"{_sample_ids(items, ITEM)} If that is expected, raise max_unknown_item_share under [checks].",
+        events.examples((~items.holds(events.typed[ITEM])).arg_true(), column) if unknown > most else (),
     )
-    return Suite(events, items.holds(events.typed[ITEM]).to_frame("known"), [rule])
+    return Suite(events, pl.DataFrame({"unknown": [unknown]}), [rule])
 
 
 def _some_user_is_known(events: Source, users: Source) -> Suite:
@@ -177,7 +180,7 @@ def _some_user_is_known(events: Source, users: Source) -> Suite:
         _sample_ids(users, USER),
         events.examples(range(events.typed.height), column),
     )
-    return Suite(events, pl.DataFrame({"unknown": [(~users.holds(events.typed[USER])).sum()]}), [rule])
+    return Suite(events, pl.DataFrame({"unknown": [events.count_unknown_to(users, USER)]}), [rule])
 
 
 def _sample_ids(table: Source, key: str) -> str:

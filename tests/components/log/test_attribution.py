@@ -129,11 +129,11 @@ def test_health_and_traffic(log):
     received = log.clock()
     log.add_events([click("1", "a", 7), click("1", "a", 9), impression("1", "a", 20)])
     assert traffic.health(log, "salt") == {
-        "champion": Health(101, 7, 3, 50, 95, 99),
-        "challenger": Health(1, 1, 0, 0, 0, 0),
+        "champion": Health(101, 7, 3, 95),
+        "challenger": Health(1, 1, 0, 0),
     }
-    assert traffic.health(log, "salt", 98, 99) == {"champion": Health(1, 1, 0, 98, 98, 98)}
-    assert traffic.traffic(log, end=50) == Traffic(51, 7, -5, 49, 2, 7, 9)
+    assert traffic.health(log, "salt", 98, 99) == {"champion": Health(1, 1, 0, 98)}
+    assert traffic.traffic(log, end=50) == Traffic(51, 7, -5, 2)
     assert (traffic.first_response(log, "salt"), traffic.newest_response(log)) == (0, 100)
     assert traffic.last_received(log) == (-5, received)
 

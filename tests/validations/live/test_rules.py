@@ -54,7 +54,7 @@ def test_below_the_minimums_the_clicks_decide_nothing(users, days, routine, endi
 
 
 def health(responses=1000, failed=0, ms=10):
-    return Health(responses, responses, failed, 0, ms / 1000, 0)
+    return Health(responses, responses, failed, ms / 1000)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +12,7 @@ from typer import Argument, Option, Typer
 from recfunnel.api import data
 from recfunnel.api.opening import DEFAULT_CONFIG
 from recfunnel.cli.console import stdout
+from recfunnel.cli.display import config_option
 from recfunnel.cli.options import AsJson, ConfigPath
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def init(
     chosen = Text(config.read_text(encoding="utf-8"))
     chosen.highlight_regex(r"(?m)(^|  )# .*$", "dim")
     stdout.print(chosen)
-    option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
+    option = config_option(config)
     stdout.print(f"Wrote {config}. Check the choices above, then run: recfunnel train{option}", style="green")
 
 
