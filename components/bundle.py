@@ -24,6 +24,7 @@ from recfunnel.components.live.postings import Postings
 from recfunnel.components.prerank.methods import new_student
 from recfunnel.components.prerank.student import Student
 from recfunnel.components.rank.ranker import Ranker
+from recfunnel.components.recall.audience import audience_vectors
 from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.recall.index import Index
@@ -39,6 +40,8 @@ _ITEM_ARRAYS = ("*_vectors.npy", "snapshot/trends.npy", "snapshot/items/features
 
 @dataclass(frozen=True)
 class Bundle:
+    """`save` computes `postings` and `audience_vectors`, for workers to share. Without them, a funnel makes its own."""
+
     config: Config
     snapshot: Snapshot
     recaller: Recaller
@@ -47,6 +50,7 @@ class Bundle:
     ranker: Ranker
     evaluation: Evaluation | None = None
     postings: Postings | None = None
+    audience_vectors: Floats | None = None
 
     @property
     def catalog(self) -> Entities:
@@ -62,10 +66,11 @@ class Bundle:
         ranker: Ranker,
         evaluation: Evaluation | None = None,
     ) -> Self:
-        """Compute the item vectors and the index."""
+        """Compute the item vectors and the index. Past `exact_up_to` items, the student's are rounded to 16 bits."""
         snapshot = snapshot.present()
         recaller = Recaller.build(recall, snapshot, config)
-        return cls(config, snapshot, recaller, student, catalog_vectors(student, snapshot), ranker, evaluation)
+        kind = np.float32 if len(recaller.retriever.index) <= config.recall.exact_up_to else np.float16
+        return cls(config, snapshot, recaller, student, catalog_vectors(student, snapshot, kind), ranker, evaluation)
 
     def save(self, folder: Path, weights_from: Path | None = None) -> None:
         """`folder` appears whole or not at all. It shares the files of a saved bundle that has the same weights."""
@@ -78,6 +83,7 @@ class Bundle:
             (draft / "evaluation.json").write_text(self.evaluation.model_dump_json(indent=2), encoding="utf-8")
         save_search(self.recaller, draft)
         np.save(draft / "student_vectors.npy", self.student_vectors)
+        np.save(draft / "audience.npy", audience_vectors(self.recaller.retriever, self.snapshot))
         for path in chain.from_iterable(map(draft.glob, _ITEM_ARRAYS)):
             leave_room(path, ROOM)
         if not weights_from:
@@ -91,7 +97,7 @@ class Bundle:
     def load(cls, folder: Path) -> Self:
         manifest.verify(folder)
         config, snapshot = _read(Config, folder / "config.json"), Snapshot.load(folder / "snapshot")
-        schema, evaluation = snapshot.schema, folder / "evaluation.json"
+        schema, evaluation, audience = snapshot.schema, folder / "evaluation.json", folder / "audience.npy"
         return cls(
             config,
             snapshot,
@@ -101,6 +107,7 @@ class Bundle:
             load_weights(lambda: Ranker(schema, config), folder / "ranker.safetensors"),
             _read(Evaluation, evaluation) if evaluation.exists() else None,
             Postings.load(folder / "postings"),
+            map_array(audience) if audience.exists() else None,
         )
 
 

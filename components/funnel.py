@@ -1,5 +1,6 @@
 """One request's way through the stages. Evaluation, batch commands and the service all take it."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,9 +10,11 @@ from recfunnel.components.arrays import Ints
 from recfunnel.components.batching import as_rankings, choose_items, item_numbers, order_items
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.candidates import Candidates
+from recfunnel.components.columns import ITEM
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.errors import UserError
 from recfunnel.components.features.snapshot import Query
+from recfunnel.components.features.vocabulary import UNKNOWN
 from recfunnel.components.live.state import LiveState
 from recfunnel.components.log.records import NewsSource
 from recfunnel.components.recall.lookalikes import Lookalikes
@@ -23,13 +26,14 @@ from recfunnel.components.trace import Trace
 
 
 class Funnel:
-    """With a `log`, answers follow its events and upserts. One thread at a time may ask."""
+    """With a `log`, answers follow its events and upserts. Threads that ask at once take turns."""
 
     def __init__(self, bundle: Bundle, log: NewsSource | None = None, stages: Callable[[Bundle], Stages] = Stages.of):
         self.live = LiveState(bundle, log)
         self._settings, self._stages = bundle.config.serving, stages
         self._reranker = Reranker(self.live.catalog, bundle.config.rerank)
         self._lookalikes = Lookalikes(self.live)
+        self._turn = threading.RLock()  # Upserts change arrays in place.
 
     @classmethod
     def load(cls, folder: Path, log: NewsSource | None = None) -> Self:
@@ -55,15 +59,17 @@ class Funnel:
     ) -> list[Ranking]:
         """The best `n` items for each request, or all that it may be given if those are fewer."""
         rule, trace = exclude or self._settings.exclude, trace or Trace()
-        return choose_items(self.live, requests, n, rule, trace, lambda query: self.run(query, n, rule, trace))
+        with self._turn:
+            return choose_items(self.live, requests, n, rule, trace, lambda query: self.run(query, n, rule, trace))
 
     def recall(
         self, requests: Sequence[Request], n: int, exclude: Exclude | None = None, trace: Trace | None = None
     ) -> list[Ranking]:
         rule, trace = exclude or self._settings.exclude, trace or Trace()
-        return choose_items(
-            self.live, requests, n, rule, trace, lambda query: self._recalled(query, n, rule, trace).best(n)
-        )
+        with self._turn:
+            return choose_items(
+                self.live, requests, n, rule, trace, lambda query: self._recalled(query, n, rule, trace).best(n)
+            )
 
     def prerank(
         self, requests: Sequence[Request], item_ids: Sequence[Sequence[str]], trace: Trace | None = None
@@ -74,7 +80,8 @@ class Funnel:
             given, stage = self._given(query, items, trace), self._stages(self.bundle).prerank
             return trace.run("prerank", lambda: stage.score(query, given), instead=lambda: given)
 
-        return order_items(self.live, requests, item_ids, trace, score)
+        with self._turn:
+            return order_items(self.live, requests, item_ids, trace, score)
 
     def rank(
         self, requests: Sequence[Request], item_ids: Sequence[Sequence[str]], trace: Trace | None = None
@@ -86,20 +93,22 @@ class Funnel:
             given, stage = self._given(query, items, trace), self._stages(self.bundle).rank
             return trace.run("rank", lambda: stage.score_slate(query, given), instead=lambda: given)
 
-        return order_items(self.live, requests, item_ids, trace, score)
+        with self._turn:
+            return order_items(self.live, requests, item_ids, trace, score)
 
     def similar_items(self, item_id: str, n: int, filter: Mapping[str, Condition] | None = None) -> Ranking:
         """The `n` other items most like this one. An unknown item has none."""
-        self.live.catch_up()
-        [item] = item_numbers(self.bundle.snapshot, [item_id])
-        similar = self._lookalikes.similar_items(item, n if item else 0, self.live.catalog.select(filter or {}))
-        return as_rankings(similar, self.bundle.catalog.vocabulary)[0]
+        with self._turn:
+            item, only = self._number_of(item_id), self.live.catalog.select(filter or {})
+            if item == UNKNOWN or n < 1:
+                return Ranking([], [], [])
+            return as_rankings(self._lookalikes.similar_items(item, n, only), self.bundle.catalog.vocabulary)[0]
 
     def audience(self, item_id: str, n: int) -> dict[str, float]:
         """The `n` users most likely to want an item, best first, with their scores. An unknown item has none."""
-        self.live.catch_up()
-        [item] = item_numbers(self.bundle.snapshot, [item_id])
-        return self._lookalikes.audience(item, n) if self.bundle.catalog.listed[item] else {}
+        with self._turn:
+            item = self._number_of(item_id)
+            return self._lookalikes.audience(item, n) if self.bundle.catalog.listed[item] and n > 0 else {}
 
     def warm_up(self, predecessor: "Funnel | None" = None) -> None:
         """Compile the kernels and fill the look-ups, those that `predecessor` needed too, so that no request does."""
@@ -107,11 +116,16 @@ class Funnel:
             [ranking] = self.recommend([Request()], 2, exclude)
             self.recommend([Request("", recent_items=ranking.item_ids)], 2, exclude)
         self.rank([Request()], [ranking.item_ids])
+        for item_id in ranking.item_ids[:1]:
+            self.similar_items(item_id, 1, {ITEM: ranking.item_ids})
         if predecessor:
-            self._lookalikes.prepare_like(predecessor._lookalikes)
             for name, condition in predecessor.live.catalog.filtered.items():
                 with suppress(UserError):  # This version may lack the column.
                     self.live.catalog.select({name: condition})
+
+    def _number_of(self, item_id: str) -> int:
+        self.live.catch_up()
+        return int(item_numbers(self.bundle.snapshot, [item_id])[0])
 
     def _recalled(self, query: Query, count: int, exclude: Exclude, trace: Trace) -> Candidates:
         stage = self._stages(self.bundle).recall

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,3 +38,19 @@ def _prefetch_row(_context: Any, table: Any, row: Any) -> Any:
 
 prefetch_row = cast(Callable[[Any, int], None], intrinsic(_prefetch_row))
 """Only for use in a kernel."""
+
+
+def widened(number: Any) -> Any:
+    """In a kernel: a float as it is, or the value of a finite float16, which numba knows only as its 16 bits."""
+    raise NotImplementedError
+
+
+@overload(widened)  # type: ignore[untyped-decorator]
+def _widened(number: Any) -> Any:
+    def from_bits(number: Any) -> Any:
+        return np.uint32((number & 0x8000) << 16 | (number & 0x7FFF) << 13).view(np.float32) * np.float32(2.0**112)
+
+    def as_it_is(number: Any) -> Any:
+        return number
+
+    return from_bits if number == numba.uint16 else as_it_is

@@ -42,7 +42,11 @@ class JsonRoute(APIRoute):
                 return _respond(Refusal(error=str(error)), 400)
 
         async def counted(request: Request) -> Response:
-            response = await answer(request)
+            try:
+                response = await answer(request)
+            except Exception:
+                metrics.REQUESTS.labels(self.path, 500).inc()
+                raise
             metrics.REQUESTS.labels(self.path, response.status_code).inc()
             return response
 

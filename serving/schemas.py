@@ -7,22 +7,25 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.data.times import parse_time
-from recfunnel.components.errors import UserError
 from recfunnel.components.log.records import Event
 from recfunnel.components.request import Request
 
 MAX_BODY_BYTES = 4 * 2**20
 MAX_LIST = 10_000
 _MAX_COLUMNS = 256
+_MAX_ID_BYTES = 1024  # So that any two fit in a row of a PostgreSQL index.
 _CLOCK_SKEW_SECONDS = 3600
 _NO_NUL = r"^[^\x00]*$"  # PostgreSQL cannot store one.
 
 
 def _parsed_time(given: object) -> float:
-    try:
-        return parse_time(str(given))
-    except UserError as error:
-        raise ValueError(str(error)) from error
+    return parse_time(str(given))
+
+
+def _storable(id_: str) -> str:
+    if len(id_.encode()) > _MAX_ID_BYTES:
+        raise ValueError(f"an id may have at most {_MAX_ID_BYTES:,} bytes")
+    return id_
 
 
 def _not_in_the_future(moment: float) -> float:
@@ -44,8 +47,8 @@ Timestamp = Annotated[
     BeforeValidator(_parsed_time, json_schema_input_type=float | str),
     AfterValidator(_not_in_the_future),
 ]
-AnyId = Annotated[str, Field(max_length=1024, pattern=_NO_NUL)]
-Id = Annotated[AnyId, Field(min_length=1)]
+AnyId = Annotated[str, Field(max_length=_MAX_ID_BYTES, pattern=_NO_NUL)]
+Id = Annotated[AnyId, Field(min_length=1), AfterValidator(_storable)]
 Name = Annotated[str, Field(max_length=256, pattern=r"^[^\x00^*][^\x00]*$")]  # Polars reads * and ^ as patterns.
 Scalar = Annotated[str, Field(max_length=65_536, pattern=_NO_NUL)] | StrictBool | int | float
 Scalars = Annotated[list[Scalar], Field(max_length=MAX_LIST)]
@@ -69,7 +72,9 @@ class Body(BaseModel):
 
 
 class Visit(Body):
-    user_id: AnyId | None = Field(None, description="Absent for an anonymous visitor.")
+    user_id: Annotated[AnyId, AfterValidator(_storable)] | None = Field(
+        None, description="Absent for an anonymous visitor."
+    )
     context: dict[Name, Scalar | None] = Field({}, max_length=_MAX_COLUMNS, description="By the config's names.")
     recent_items: list[AnyId] = Field([], max_length=1_000, description="Count as the latest clicks, oldest first.")
     user_features: Columns = Field({}, max_length=_MAX_COLUMNS, description="Override the user's own.")

@@ -1,6 +1,7 @@
 """The entry service: the only one that listens."""
 
 import asyncio
+import gc
 
 import bentoml
 from fastapi import FastAPI, Response
@@ -41,6 +42,7 @@ class Recommender:
 
     @bentoml.on_startup
     async def start(self) -> None:
+        gc.disable()  # Collections would take a fifth of the imports' time. The worker turns them on again.
         # Imported here, so that only workers load torch, and not the build or BentoML's supervisor.
         from recfunnel.serving.split.remote import RemoteStages
         from recfunnel.serving.worker import Worker

@@ -4,6 +4,7 @@ import gc
 import time
 import uuid
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -38,8 +39,9 @@ class Worker:
     """All funnels work at one desk, and writes to the log at another, where they may wait for the disk."""
 
     def __init__(self, arguments: ServiceArguments, stages_of: StagesOf = lambda _: Stages.of) -> None:
-        gc.freeze()  # The libraries' objects, which each full collection would otherwise walk for 100 ms.
-        gc.set_threshold(10_000)  # At the default of 700, nearly every request has a collection.
+        if arguments.registry_uri:
+            import_module("mlflow")
+        _settle_collector()
         self.arguments, self._stages_of = arguments, stages_of
         self.log = EventLog(arguments.log_url)
         self.funnel_desk, self.log_desk, self.journal = Desk("funnel"), Desk("log"), Journal(self.log)
@@ -115,9 +117,16 @@ class Worker:
             answer["degraded"] = degraded
         if route in ("recommend", "rank") and not visit.dry_run:
             self.journal.add(_response(route, visit, assignment, answer, ranking, seconds))
-            if follows_exposures and self.arguments.workers > 1:
-                self.journal.flush()
+            if follows_exposures:
+                self.journal.flush()  # Their next request may go to another worker or replica.
         return answer
+
+
+def _settle_collector() -> None:
+    """Once the libraries are imported, and before a bundle is loaded that will have to be freed."""
+    gc.freeze()  # Each full collection would otherwise walk their objects for 100 ms.
+    gc.set_threshold(10_000)  # At the default of 700, nearly every request has a collection.
+    gc.enable()
 
 
 def _answer(assignment: Assignment) -> Answer:

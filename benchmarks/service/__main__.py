@@ -2,7 +2,7 @@
 
     python -m benchmarks.service PROJECT [--minutes 5] [--items 1000000] [--venvs DIR] [--only CASE ...]
 
-PROJECT is a trained project, which is copied. The cases are http, large, ranking and batch.
+PROJECT is a trained project, which is copied. The cases are batch, ranking, start, http and large.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from benchmarks.common import print_table
 from benchmarks.peers import theirs
 from benchmarks.service import large
 from benchmarks.service.client import started
+from benchmarks.service.start import start_and_memory
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.candidates import share_found
 from recfunnel.components.columns import ITEM, REQUEST, USER
@@ -66,6 +67,10 @@ def http(project: Path, args: argparse.Namespace) -> Iterator[Row]:
 
         times = ours.milliseconds("/events", [{"events": events()} for _ in range(_ROUND)])
         yield {"Case": "`/events`, in batches of 100", "Ours": f"{100_000 / times.mean():,.0f} events/s"}
+
+
+def start(project: Path, _: argparse.Namespace) -> Iterator[Row]:
+    yield from start_and_memory(project)
 
 
 def large_catalogue(project: Path, args: argparse.Namespace) -> Iterator[Row]:
@@ -147,7 +152,7 @@ def _row(case: str, ours: Iterable[float], against: str, other: Iterable[float])
 
 
 def main() -> None:
-    cases = {"batch": in_batch, "ranking": ranking, "http": http, "large": large_catalogue}
+    cases = {"batch": in_batch, "ranking": ranking, "start": start, "http": http, "large": large_catalogue}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("project", type=Path)
     parser.add_argument("--minutes", type=float, default=5)

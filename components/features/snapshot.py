@@ -1,10 +1,10 @@
 """What is known at the end of a log, and the features of requests made against it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from recfunnel.components.features.schema import ACTIVITY, GAP, Schema
 from recfunnel.components.features.trends import TRENDS
 from recfunnel.components.request import Request
 from recfunnel.components.selection import Selection
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ class Query:
     periods: Ints
     only: Selection | None = None
     returned: Ints | None = None
+    memo: dict[object, Any] | None = None
 
     def __len__(self) -> int:
         return len(self.now)
@@ -117,6 +120,14 @@ class Query:
     def __getitem__(self, rows: Ints) -> "Query":
         parts = self.fields[rows], self.history[rows], self.now[rows], self.periods[rows]
         return Query(self.snapshot, *parts, self.only, None if self.returned is None else self.returned[rows])
+
+    def once(self, model: object, work: Callable[[], Result]) -> Result:
+        """A model's side of the requests. Only a query that is served has a `memo`: in training, models change."""
+        if self.memo is None:
+            return work()
+        if model not in self.memo:
+            self.memo[model] = work()
+        return cast(Result, self.memo[model])
 
     def allowed(self, items: Ints, exclude: Exclude) -> Ints:
         """`items`, with 0 in place of those that a request may not be given."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from recfunnel.components.arrays import Floats, Ints
-from recfunnel.components.kernels import kernel, prefetch_row
+from recfunnel.components.kernels import kernel, prefetch_row, widened
 from recfunnel.components.learning.primitives import portable
 
 _AHEAD = 8
@@ -16,7 +16,8 @@ _AHEAD = 8
 def dots(users: Floats, table: Floats, rows: Ints) -> Floats:
     """`out[r, c] = users[r] · table[rows[r, c]]`"""
     products = np.empty(rows.shape, np.float32)
-    _forward(np.ascontiguousarray(users), table, np.ascontiguousarray(rows, np.int32), products)
+    stored: Any = table.view(np.uint16) if table.dtype == np.float16 else table
+    _forward(np.ascontiguousarray(users), stored, np.ascontiguousarray(rows, np.int32), products)
     return products
 
 
@@ -52,7 +53,7 @@ def _forward(users: Floats, table: Floats, rows: Ints, products: Floats) -> None
             prefetch_row(table, rows[request, min(column + _AHEAD, rows.shape[1] - 1)])
             row, total = rows[request, column], np.float32(0)
             for k in range(users.shape[1]):
-                total += users[request, k] * table[row, k]
+                total += users[request, k] * widened(table[row, k])
             products[request, column] = total
 
 

@@ -1,5 +1,6 @@
 """A bundle's snapshot, and the tail of the event log."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -8,9 +9,12 @@ from recfunnel.components.config.serving import Exclude
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.live.catalog import LiveCatalog
 from recfunnel.components.live.queries import live_query
+from recfunnel.components.log.database import LogUnavailable
 from recfunnel.components.log.records import NewsSource, UserNews
 from recfunnel.components.request import Request
 from recfunnel.components.trace import Trace
+
+_REST_FACTOR = 4  # A log that took long to fail is left alone for this many times as long, so that answers stay quick.
 
 
 class LiveState:
@@ -18,6 +22,7 @@ class LiveState:
 
     def __init__(self, bundle: Bundle, log: NewsSource | None) -> None:
         self.catalog, self._log, self._config = LiveCatalog(bundle), log, bundle.config
+        self._resting_until = 0.0
 
     @property
     def snapshot(self) -> Snapshot:
@@ -37,9 +42,16 @@ class LiveState:
         """`requests` share one filter."""
 
         def read_log() -> Mapping[str, UserNews]:
-            self.catch_up()
-            return self.news([request.user_id for request in requests if request.user_id], exclude)
+            if trace.forgiving and time.monotonic() < self._resting_until:
+                raise LogUnavailable("The event log failed a moment ago.")
+            began = time.monotonic()
+            try:
+                self.catch_up()
+                return self.news([request.user_id for request in requests if request.user_id], exclude)
+            except LogUnavailable:
+                self._resting_until = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
+                raise
 
         news = trace.attempt("log", read_log, instead=lambda: self.news([], exclude))
         query = live_query(self.snapshot, requests, news, self._config.users)
-        return replace(query, only=self.catalog.select(requests[0].filter)) if requests[0].filter else query
+        return replace(query, only=self.catalog.select(requests[0].filter), memo={})

@@ -50,7 +50,7 @@ class Cold(Student):
         return torch.cat([own, self.trend_field(tensor(trends))], dim=1)
 
     def match(self, query: Query, candidates: Candidates, vectors: Tensor, rows: Ints) -> Tensor:
-        fields = self._fields(query, candidates, vectors[rows])
+        fields = self._fields(query, candidates, vectors[rows].float())
         inputs = (fields * self.gate(fields) if self.gate else fields).flatten(2)
         with torch.autocast("cpu", torch.float16, enabled=not self.training):
             corrections: Tensor = self.network(inputs).squeeze(2)

@@ -66,7 +66,7 @@ class TwoTowers(Student):
         return self.item_fusion.forward(self.item_channels(features, trends))
 
     def match(self, query: Query, candidates: Candidates, vectors: Tensor, rows: Ints) -> Tensor:
-        return self._meet(self._fold(self.user_channels(query)), vectors, rows)
+        return self._meet(query.once(self, lambda: self._fold(self.user_channels(query))), vectors, rows)
 
     def outputs(self, query: Query, candidates: Candidates) -> list[tuple[float, Tensor]]:
         """With an auxiliary loss, each channel also meets the other side's fused vector."""
@@ -83,7 +83,7 @@ class TwoTowers(Student):
         return self.user_fusion.forward(weighted)
 
     def _meet(self, users: Tensor, vectors: Tensor, rows: Ints) -> Tensor:
-        return self.top.forward(users, vectors[rows]) if self.top else trainable_dots(users, vectors, rows)
+        return self.top.forward(users, vectors[rows].float()) if self.top else trainable_dots(users, vectors, rows)
 
 
 class _Top(nn.Module):

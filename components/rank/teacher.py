@@ -61,7 +61,7 @@ class Teacher(nn.Module):
         return scores
 
     def forward(self, query: Query, items: Ints, crosses: Crosses) -> Tensor:
-        return self.score(self.user_vectors(query), query, items, crosses)
+        return self.score(query.once(self, lambda: self.user_vectors(query)), query, items, crosses)
 
 
 def _about_user(query: Query, crosses: Crosses) -> Tensor:

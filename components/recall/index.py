@@ -5,18 +5,19 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import torch  # noqa: F401  (loaded before faiss, so that the two share its thread pool)
+import torch  # Before faiss, so that the two share its thread pool.
 
 import faiss  # isort: skip
 
-from recfunnel.components.arrays import Floats, Ints
+from recfunnel.components.arrays import Floats, Ints, chunks
 from recfunnel.components.candidates import share_found
 from recfunnel.components.selection import Selection
 
 _TOP = 100
-_LEAST_FETCHED, _LEAST_SHARE = 1000, 0.01  # From rounded vectors, whose order is right only roughly.
+_LEAST_FETCHED, _LEAST_SHARE = 1000, 0.003  # From rounded vectors, whose order is right only roughly.
 _WANTED_SHARE = 0.98
 _TRAINING_ROWS = 20_000
+_CHUNK = 65_536
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,10 @@ class Index:
     def approximate(cls, vectors: Floats, items: Ints, users: Floats) -> Self:
         """The quickest coding that keeps nearly all the exact top of the sample `users`.
 
-        Every item is scanned. At 2 bits a dimension that is as quick as probing an inverted file, and no
-        filter can empty the probed lists.
+        Every item is scanned, at 2 bits a dimension. An inverted file would save a third of a millisecond in a
+        million items, but a filter could empty the lists that it probes.
         """
-        truth, width = cls.exact(vectors, items).search(users, _TOP), vectors.shape[1]
+        truth, width = _exact_top(vectors, items, users), vectors.shape[1]
         half = (width + 1) // 2
         for coding, padded_width in [(f"PQ{half}x4fs", 2 * half), (f"PQ{width}x4fs", width), ("SQ8", width)]:
             index = cls._of(vectors, items, coding, padded_width)
@@ -57,10 +58,11 @@ class Index:
         searcher = faiss.index_factory(width, f"IDMap,{coding}", faiss.METRIC_INNER_PRODUCT)
         # Items whose own term is high fill most of any top. Scanned first, they soon raise the bar for the rest.
         items = items[np.argsort(-vectors[items, 0], kind="stable")]
-        rows = _widened(vectors[items], width)
         if not searcher.is_trained:  # And they are coded most closely.
-            searcher.train(rows[np.unique(np.geomspace(1, len(rows), _TRAINING_ROWS).astype(int)) - 1])
-        searcher.add_with_ids(rows, items.astype(np.int64))
+            sample = items[np.unique(np.geomspace(1, len(items), _TRAINING_ROWS).astype(int)) - 1]
+            searcher.train(_widened(vectors[sample], width))
+        for part in chunks(items, _CHUNK):
+            searcher.add_with_ids(_widened(vectors[part], width), part.astype(np.int64))
         return cls(searcher)
 
     def search(self, users: Floats, count: int, only: Selection | None = None) -> Ints:
@@ -79,6 +81,16 @@ class Index:
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls(faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC))
+
+
+def _exact_top(vectors: Floats, items: Ints, users: Floats) -> Ints:
+    """A part at a time, where an exact index would copy all the vectors."""
+    best = faiss.ResultHeap(len(users), _TOP, keep_max=True)
+    for part in chunks(items, _CHUNK // 8):
+        scores = torch.from_numpy(users) @ torch.from_numpy(vectors[part]).T
+        best.add_result_subset(np.arange(len(users)), scores.numpy(), part)
+    best.finalize()
+    return best.I
 
 
 def _restricted_to(only: Selection) -> faiss.SearchParameters:

@@ -1,44 +1,42 @@
-"""Questions about one item, answered from the recall model's vectors."""
+"""Questions about one item, answered by a scan of the recall model's vectors."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
-from recfunnel.components.arrays import Floats, Ints, chunks
+from recfunnel.components.arrays import Bools, Floats, Ints, chunks
 from recfunnel.components.candidates import Candidates, Channel
+from recfunnel.components.kernels import kernel
 from recfunnel.components.live.queries import live_query
 from recfunnel.components.live.state import LiveState
-from recfunnel.components.recall.channels import present_user_vectors
+from recfunnel.components.recall.audience import audience_vectors, log_chances
 from recfunnel.components.recall.sources import directions
 from recfunnel.components.request import Request
 from recfunnel.components.selection import Selection
 
-_TYPICAL_ITEMS = 512
-_CHUNK = 4096
-_USERS_AT_ONCE = 128
+_SPARE_USERS = 16  # Some of the likeliest have clicked the item already.
 
 
 class Lookalikes:
-    """What each question needs is computed when it is first asked."""
-
     def __init__(self, live: LiveState) -> None:
-        self._live, self._lengths_of = live, (np.empty(0, np.int32), np.empty(0, np.float32))
+        self._live = live
 
     def similar_items(self, item: int, count: int, only: Selection | None) -> Candidates:
         """i2i: other listed items, by cosine."""
-        vectors = self._vectors
-        others = only.numbers if only else np.flatnonzero(self._live.snapshot.items.listed)
-        cosines = vectors @ np.append(np.float32(0), directions(vectors[[item]])) / self._lengths()
-        others = others[others != item]
+        vectors, passed = self._vectors, only.mask if only else self._live.snapshot.items.listed
+        cosines = np.full(len(vectors), -np.inf, np.float32)
+        _fill_cosines(vectors, directions(vectors[[item]])[0], passed, cosines)
+        cosines[item] = -np.inf
+        others = _leaders(cosines, count)
         return Candidates.recalled(others[None], cosines[others][None], Channel.I2I).best(count)
 
     def audience(self, item: int, count: int) -> dict[str, float]:
         """i2u: the users who may be offered the item, by the log of their chance to choose it."""
         snapshot, exclude = self._live.snapshot, self._live.catalog.bundle.config.serving.exclude
-        scores = self._users @ self._vectors[item] - self._log_totals
+        scores = log_chances(self._audience, self._vectors[item])
         chosen: dict[str, float] = {}
-        for users in chunks(np.argsort(-scores), _USERS_AT_ONCE):
+        for users in _best_first(scores, count + _SPARE_USERS):
             user_ids = snapshot.users.vocabulary.ids(users)
             news = self._live.news(user_ids, exclude)
             query = live_query(snapshot, list(map(Request, user_ids)), news)
@@ -51,35 +49,37 @@ class Lookalikes:
                     return chosen
         return chosen
 
-    def prepare_like(self, other: "Lookalikes") -> None:
-        if "_log_totals" in vars(other):
-            _ = self._log_totals
-
     @property
     def _vectors(self) -> Floats:
         return self._live.catalog.bundle.recaller.retriever.vectors
 
-    def _lengths(self) -> Floats:
-        changed = self._live.catalog.bundle.recaller.retriever.changed  # A new array after each upsert.
-        if self._lengths_of[0] is not changed:
-            latent = self._vectors[:, 1:]
-            self._lengths_of = changed, np.sqrt(np.einsum("ij,ij->i", latent, latent)) + 1e-12
-        return self._lengths_of[1]
-
     @cached_property
-    def _users(self) -> Floats:
-        return present_user_vectors(self._live.catalog.bundle.recaller.retriever.model, self._live.snapshot)
+    def _audience(self) -> Floats:
+        bundle = self._live.catalog.bundle
+        stored = bundle.audience_vectors
+        return audience_vectors(bundle.recaller.retriever, bundle.snapshot) if stored is None else stored
 
-    @cached_property
-    def _log_totals(self) -> Floats:
-        """Each user's log Σ e^score, estimated on a sample by popularity. Raw scores do not compare across users."""
-        history, vectors = self._live.snapshot.histories, self._vectors
-        count = len(self._live.snapshot.items.table) + 1  # Without upserted ones, so that all workers agree.
-        counts: Ints = np.bincount(history.items[history.clicked], minlength=count) + (np.arange(count) > 0)
-        shares = counts / counts.sum()
-        typical = np.random.default_rng(0).choice(count, _TYPICAL_ITEMS, p=shares)
-        log_counts = np.log(_TYPICAL_ITEMS * shares[typical])
-        parts = chunks(np.arange(len(self._users)), _CHUNK)
-        return np.concatenate(
-            [logsumexp(self._users[rows] @ vectors[typical].T - log_counts, axis=1) for rows in parts]
-        )
+
+def _leaders(scores: Floats, count: int) -> Ints:
+    """The places of the best `count` finite scores, and of any that tie with the last of them."""
+    bar = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    return np.flatnonzero((scores >= bar) & (scores > -np.inf))
+
+
+def _best_first(scores: Floats, size: int) -> Iterator[Ints]:
+    """All places, in parts of `size`. Only as many are sorted as are taken."""
+    taken, depth = 0, size
+    while taken < len(places := _leaders(scores, depth + taken)):
+        yield from chunks(places[np.argsort(-scores[places], kind="stable")][taken:], size)
+        taken, depth = len(places), 8 * depth
+
+
+@kernel
+def _fill_cosines(vectors: Floats, direction: Floats, passed: Bools, cosines: Floats) -> None:
+    for item in range(len(vectors)):
+        if passed[item]:
+            product, square = np.float32(0), np.float32(0)
+            for k in range(len(direction)):
+                product += vectors[item, k + 1] * direction[k]
+                square += vectors[item, k + 1] * vectors[item, k + 1]
+            cosines[item] = product / (np.sqrt(square) + np.float32(1e-12))

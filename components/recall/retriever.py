@@ -67,4 +67,4 @@ class Retriever:
 
 @torch.inference_mode()
 def user_vectors(model: FactorizationMachine, query: Query) -> Floats:
-    return model.user_vectors(query).numpy()
+    return query.once(model, lambda: model.user_vectors(query).numpy())

@@ -1,12 +1,14 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from recfunnel.components import manifest
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.errors import UserError
 from recfunnel.components.funnel import Funnel
+from recfunnel.components.learning.dots import dots
 from recfunnel.components.request import Request
 
 
@@ -73,3 +75,18 @@ def test_shared_weights_are_one_file_whose_damage_is_not_sealed_in(funnel, copy,
     funnel.bundle.save(tmp_path / "later", weights_from=copy)
     with pytest.raises(UserError, match="damaged"):
         Bundle.load(tmp_path / "later")
+
+
+def test_a_large_catalogues_rounded_vectors_score_nearly_the_same(funnel):
+    exact, items = funnel.bundle, funnel.bundle.catalog.table["item_id"].to_list()
+    config = exact.config.updated(recall={"exact_up_to": 10})
+    rounded = Bundle.assemble(config, exact.snapshot, exact.recaller.retriever.model, exact.student, exact.ranker)
+    assert rounded.student_vectors.nbytes == exact.student_vectors.nbytes / 2
+    [ours], [theirs] = (Funnel(each).prerank([Request("u0001")], [items]) for each in (rounded, exact))
+    assert ours.scores == pytest.approx(theirs.scores, abs=0.01)
+
+
+def test_every_finite_float16_keeps_its_value_in_a_dot_product():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    table = halves[np.isfinite(halves), None]
+    assert np.array_equal(dots(np.ones((1, 1), np.float32), table, np.arange(len(table))[None]), table.T)

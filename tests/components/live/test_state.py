@@ -1,6 +1,8 @@
 """A funnel that follows the log answers as one whose snapshot already had it all."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -8,10 +10,12 @@ import pytest
 
 from recfunnel.components.errors import UserError
 from recfunnel.components.funnel import Funnel
+from recfunnel.components.log.database import LogUnavailable
 from recfunnel.components.log.merging import merged
 from recfunnel.components.log.records import Event, ItemNews
 from recfunnel.components.refresh import refreshed
 from recfunnel.components.request import Request
+from recfunnel.components.trace import Trace
 
 USER = "u0001"
 
@@ -128,3 +132,31 @@ def test_a_new_item_copies_no_array_of_the_catalogue(live, log):
     log.upsert_items([ItemNews("lamp", {}, None)])
     assert "lamp" in scores(live, Request())
     assert all(map(np.shares_memory, before, arrays(live.bundle)))
+
+
+def test_a_log_that_was_slow_to_fail_is_rested_and_then_asked_again(live, log, monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+
+    def time_out(*_):
+        clock.now += 2
+        raise LogUnavailable("It is down.")
+
+    def failures():
+        live.recommend([Request(USER)], 5, trace=(trace := Trace(forgiving=True)))
+        return list(trace.failures)
+
+    monkeypatch.setattr("recfunnel.components.live.state.time", clock)
+    with monkeypatch.context() as down:
+        down.setattr(log, "item_news", time_out)
+        assert (failures(), failures(), clock.now) == (["log"], ["log"], 2)
+    clock.now += 10
+    assert failures() == []
+
+
+def test_threads_can_share_a_funnel_while_items_are_added(live, log):
+    def add_and_ask(number):
+        log.upsert_items([ItemNews(item_id := f"new {number}", {}, None)])
+        return list(scores(live, Request(USER, filter={"item_id": item_id}))) == [item_id]
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(add_and_ask, range(60)))

@@ -9,7 +9,9 @@ import torch
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
 from recfunnel.components.funnel import Funnel
+from recfunnel.components.recall.audience import log_chances
 from recfunnel.components.recall.mining import RanksCourse
+from recfunnel.components.recall.sources import directions
 from recfunnel.components.recall.training import RecallCourse
 from recfunnel.components.request import Request
 from recfunnel.components.sampling.samples import Samples
@@ -118,3 +120,23 @@ def test_the_hardest_of_a_batch_are_other_requests_best_scored_positives(funnel,
     others = np.array([np.where(np.isin(positives.ravel(), own), 0, positives.ravel()) for own in positives])
     for found, ranked in zip(hardest, retriever.score(query, others).best(others.shape[1]).items, strict=True):
         assert found.tolist() == list(dict.fromkeys(ranked.tolist()))[:2]
+
+
+@pytest.mark.parametrize("count", [1, 7, 10_000])
+def test_lookalikes_are_the_top_of_a_plain_scan(funnel, events, count):
+    bundle, item_id = funnel.bundle, events.filter(CLICKED)[ITEM].mode().sort()[0]
+    [item], vectors = bundle.catalog.vocabulary.numbers([item_id]), bundle.recaller.retriever.vectors
+    cosines = np.delete(directions(vectors) @ directions(vectors)[item], [0, item])
+    assert funnel.similar_items(item_id, count).scores == pytest.approx(np.sort(cosines)[::-1][:count], abs=1e-5)
+
+    chances = log_chances(bundle.audience_vectors, vectors[item])
+    clickers = bundle.snapshot.users.vocabulary.numbers(events.filter(CLICKED, item_id=item_id)[USER])
+    expected = np.sort(np.delete(chances, [0, *clickers]))[::-1][:count]
+    assert list(funnel.audience(item_id, count).values()) == pytest.approx(expected)
+    assert Funnel(replace(bundle, audience_vectors=None)).audience(item_id, count) == funnel.audience(item_id, count)
+
+
+def test_a_users_chances_of_all_items_add_up_to_about_one(funnel):
+    bundle = funnel.bundle
+    totals = sum(np.exp(log_chances(bundle.audience_vectors, item)) for item in bundle.recaller.retriever.vectors[1:])
+    assert np.median(totals) == pytest.approx(1, abs=0.15)
