@@ -45,7 +45,7 @@ def widened(number: Any) -> Any:
     raise NotImplementedError
 
 
-@overload(widened)  # type: ignore[untyped-decorator]
+@overload(widened)
 def _widened(number: Any) -> Any:
     def from_bits(number: Any) -> Any:
         return np.uint32((number & 0x8000) << 16 | (number & 0x7FFF) << 13).view(np.float32) * np.float32(2.0**112)

@@ -61,4 +61,4 @@ def _read(folder: Path) -> _Manifest:
 def _checksum(path: Path) -> str:
     """XXH3 keeps up with reading. A cryptographic hash would prove no more, as it would lie beside the file."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

@@ -112,7 +112,7 @@ class Query:
     periods: Ints
     only: Selection | None = None
     returned: Ints | None = None
-    memo: dict[object, Any] | None = None
+    is_live: bool = False
 
     def __len__(self) -> int:
         return len(self.now)
@@ -122,12 +122,16 @@ class Query:
         return Query(self.snapshot, *parts, self.only, None if self.returned is None else self.returned[rows])
 
     def once(self, model: object, work: Callable[[], Result]) -> Result:
-        """A model's side of the requests. Only a query that is served has a `memo`: in training, models change."""
-        if self.memo is None:
+        """A model's side of the requests. Only a live query keeps it, since in training the models change."""
+        if not self.is_live:
             return work()
-        if model not in self.memo:
-            self.memo[model] = work()
-        return cast(Result, self.memo[model])
+        if model not in self._kept:
+            self._kept[model] = work()
+        return cast(Result, self._kept[model])
+
+    @cached_property
+    def _kept(self) -> dict[object, Any]:
+        return {}
 
     def allowed(self, items: Ints, exclude: Exclude) -> Ints:
         """`items`, with 0 in place of those that a request may not be given."""

@@ -54,4 +54,4 @@ class LiveState:
 
         news = trace.attempt("log", read_log, instead=lambda: self.news([], exclude))
         query = live_query(self.snapshot, requests, news, self._config.users)
-        return replace(query, only=self.catalog.select(requests[0].filter), memo={})
+        return replace(query, only=self.catalog.select(requests[0].filter), is_live=True)

@@ -84,6 +84,7 @@ def test_a_request_can_lift_the_exclusion_of_clicked_items(service, served_proje
         ("/recommend", {"context": {"device": ["a"]}}, "context"),
         ("/recommend", {"timestamp": 4e9}, "timestamp"),
         ("/recommend", {"user_id": "u" * 1025}, "user_id"),
+        ("/forget", {"user_id": "é" * 513}, "user_id"),
         ("/recommend", {"recent_items": ["a"] * 1001}, "recent_items"),
         ("/recommend", {"filter": {"price": {"from": 1}}}, "filter"),
         ("/events", {"events": [{"user_id": "u", "item_id": "i", "type": "view"}]}, "events"),
