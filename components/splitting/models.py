@@ -6,17 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from recfunnel.components.arrays import Floats, Ints, map_array
-from recfunnel.components.candidates import Channel
+from recfunnel.components.arrays import Floats, Ints
+from recfunnel.components.bundle import load_recaller, save_recaller
 from recfunnel.components.config import Config
 from recfunnel.components.features.fields import Bags
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.learning.weights import load_weights, save_weights
 from recfunnel.components.rank.ranker import Ranker
 from recfunnel.components.recall.channels import Recaller
-from recfunnel.components.recall.fm import FactorizationMachine
-from recfunnel.components.recall.index import Index
-from recfunnel.components.recall.retriever import Retriever
 
 
 @dataclass(frozen=True)
@@ -26,14 +23,10 @@ class Models:
     ranker: Ranker | None = None
 
     def save(self, folder: Path) -> None:
-        recaller, retriever = self.recaller, self.recaller.retriever
         self.snapshot.save(folder / "snapshot")
-        (folder / "config.json").write_text(recaller.config.model_dump_json(), encoding="utf-8")
-        save_weights(retriever.model, folder / "recall.safetensors")
-        np.save(folder / "vectors.npy", retriever.vectors)
-        for channel, index in {Channel.U2I: retriever.index, **recaller.indexes}.items():
-            index.save(folder / f"{channel.name}.faiss")
-        np.savez(folder / "upserts.npz", changed=retriever.changed, added=recaller.added)
+        (folder / "config.json").write_text(self.recaller.config.model_dump_json(), encoding="utf-8")
+        save_recaller(self.recaller, folder)
+        np.savez(folder / "upserts.npz", changed=self.recaller.retriever.changed, added=self.recaller.added)
         if self.ranker:
             save_weights(self.ranker, folder / "ranker.safetensors")
 
@@ -41,13 +34,8 @@ class Models:
     def load(cls, folder: Path) -> Self:
         snapshot, weights = Snapshot.load(folder / "snapshot"), folder / "ranker.safetensors"
         config = Config.model_validate_json((folder / "config.json").read_bytes())
-        model = load_weights(
-            lambda: FactorizationMachine(snapshot.schema, config.recall), folder / "recall.safetensors"
-        )
-        indexes = {Channel[path.stem]: Index.load(path) for path in folder.glob("*.faiss")}
-        retriever = Retriever(model, map_array(folder / "vectors.npy"), indexes.pop(Channel.U2I))
         with np.load(folder / "upserts.npz") as upserts:
-            recaller = Recaller(config, retriever, indexes).with_changes(**upserts)
+            recaller = load_recaller(folder, config, snapshot.schema).with_changes(**upserts)
         ranker = load_weights(lambda: Ranker(snapshot.schema, config), weights) if weights.exists() else None
         return cls(snapshot, recaller, ranker)
 

@@ -1,5 +1,6 @@
 """A version that follows the event log from where it cannot be reached."""
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -41,10 +42,17 @@ class Replica:
         return self._funnel
 
     def save(self, folder: Path) -> None:
-        shutil.copytree(self._folder, folder / "bundle")
+        shutil.copytree(self._folder, folder / "bundle", copy_function=_link)
         (folder / "items.json").write_bytes(_ITEM_NEWS.dump_json(self._excerpt.items))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         items = _ITEM_NEWS.validate_json((folder / "items.json").read_bytes())
         return cls(folder / "bundle", Bundle.load(folder / "bundle"), items)
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # Another file system, or one with no hard links.
+        shutil.copyfile(source, target)
