@@ -15,7 +15,9 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-_START, _DAYS, _DAY = 1_750_000_000, 60, 86_400
+from recfunnel.components.durations import DAY, HOUR
+
+_START, _DAYS = 1_750_000_000, 60
 _TOPIC_SIZE, _TOPICS_PER_CATEGORY = 500, 10
 _ASKED_USERS = 5000
 _CONFIG = """\
@@ -59,6 +61,13 @@ def write_project(folder: Path, events: int, seed: int = 0) -> Path:
     return folder / "recfunnel.toml"
 
 
+def add_an_hour(folder: Path) -> None:
+    """Gives a refresh something new: the log's first hour comes again after its end."""
+    hour = pl.scan_csv(folder / "events.csv").filter(pl.col("timestamp") < _START + HOUR)
+    with (folder / "events.csv").open("ab") as file:
+        hour.with_columns(pl.col("timestamp") + _DAYS * DAY).collect().write_csv(file, include_header=False)
+
+
 def _day(rng: Generator, day: int, count: int, activity: np.ndarray, tastes: np.ndarray, topics: int) -> pl.DataFrame:
     users = activity.searchsorted(rng.random(count) * activity[-1])
     is_liked = rng.random(count) < 0.6
@@ -71,7 +80,7 @@ def _day(rng: Generator, day: int, count: int, activity: np.ndarray, tastes: np.
         {
             "user_id": _named("u", users),
             "item_id": _named("i", items),
-            "timestamp": _START + day * _DAY + np.sort(rng.integers(_DAY, size=count)),
+            "timestamp": _START + day * DAY + np.sort(rng.integers(DAY, size=count)),
             "clicked": (rng.random(count) < np.where(is_liked, 0.6, 0.1) * appeal).astype(np.int8),
             "device": pl.Series(["mobile", "desktop"]).gather(rng.integers(2, size=count)),
         }
