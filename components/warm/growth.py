@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from recfunnel.components.arrays import Ints
+from recfunnel.components.arrays import Ints, chunks
 from recfunnel.components.features.entities import Entities
 from recfunnel.components.features.fields import MISSING, Buckets, Category, Field, Layout, Tags
 from recfunnel.components.features.schema import GAP
@@ -16,6 +16,7 @@ from recfunnel.components.features.snapshot import Snapshot
 from recfunnel.components.learning.embedding import Embedding
 
 NEW = -1
+_ROWS_AT_ONCE = 65_536
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -46,14 +47,17 @@ class Growth:
             positions=_field_rows(before.positions, after.positions),
         )
 
+    @torch.no_grad()
     def carry(self, old: nn.Module, new: nn.Module) -> None:
-        """Fill `new` from `old`. New rows stay as drawn, with no Adagrad sums."""
+        """Fill `new` from `old`, with no third copy of a table. New rows stay as drawn, with no Adagrad sums."""
         state, drawn = dict(old.state_dict()), new.state_dict()
         for name, table in old.named_modules():
             if isinstance(table, Embedding):
-                rows = torch.from_numpy(self._rows(name, len(table.weight)))
-                state[f"{name}.weight"] = torch.where(rows[:, None] == NEW, drawn[f"{name}.weight"], table.weight[rows])
-                state[f"{name}.squares"] = torch.where(rows == NEW, 0, table.squares[rows])
+                rows = self._rows(name, len(table.weight))
+                for key in (f"{name}.weight", f"{name}.squares"):
+                    for kept in chunks(np.flatnonzero(rows != NEW), _ROWS_AT_ONCE):
+                        drawn[key][kept] = state[key][rows[kept]]
+                    state[key] = drawn[key]
         new.load_state_dict(state)
 
     def _rows(self, table: str, old_size: int) -> Ints:
