@@ -21,7 +21,7 @@ def build_features(job: Job) -> None:
     warm = _warm_start(job, dataset)
     corpus = warm.corpus if warm else Corpus.build(dataset, job.config, job.folder / "features")
     check_needs(job.config, corpus.whole)
-    job.save("features", warm.choices if warm else {}, **(warm.models if warm else {}))
+    job.save("features", warm.choices if warm else {})
 
 
 def _warm_start(job: Job, dataset: Dataset) -> WarmStart | None:
@@ -30,6 +30,8 @@ def _warm_start(job: Job, dataset: Dataset) -> WarmStart | None:
     job.seeded("features")
     try:
         warm = WarmStart.of(Bundle.load(job.start), dataset, job.config, job.folder / "features")
+        for name, grow in warm.models.items():
+            job.save("features", None, **{name: grow()})
     except (Unfit, UserError) as reason:  # A damaged champion must not stop its own replacement.
         logger.info("Training from scratch, not from the champion: %s", reason)
         return None

@@ -77,7 +77,7 @@ class Growth:
 
 
 def _id_rows(old: Entities, new: Entities, layout: Layout) -> Ints:
-    numbers = old.vocabulary.numbers(new.table.to_series().to_list())
+    numbers = old.vocabulary.numbers(new.table.to_series())
     return np.concatenate([[0], np.where((numbers > 0) & (numbers < layout.id_count), numbers, NEW)])
 
 

@@ -1,5 +1,6 @@
 """Whether a retrain can start from an earlier version, and with what."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -27,6 +28,7 @@ NEW_REQUESTS = "new_requests"
 
 MIN_NEW_CLICKS = 200
 _MAX_NEW_SHARE = 1 / 3
+_MAX_REMOVED_SHARE = 0.02
 _OLD_PER_NEW = 3
 
 
@@ -36,10 +38,13 @@ class Unfit(Exception):
 
 @dataclass(frozen=True)
 class WarmStart:
-    """`models` are the earlier version's, grown. `choices` are its own, and the count of NEW_REQUESTS."""
+    """`models` make the earlier version's, grown, so that one at a time need be in memory.
+
+    `choices` are its own, and the count of NEW_REQUESTS.
+    """
 
     corpus: Corpus
-    models: dict[str, nn.Module]
+    models: dict[str, Callable[[], nn.Module]]
     choices: dict[str, int]
 
     @classmethod
@@ -52,18 +57,15 @@ class WarmStart:
         corpus = _hold_out_the_unseen(earlier.snapshot.end, dataset, config, folder)
         schema = corpus.schema
         growth = Growth.between(earlier.snapshot, corpus.whole.snapshot, dataset.reborn_since(earlier.snapshot.read_at))
-        pairs: dict[str, tuple[nn.Module, nn.Module]] = {
-            "recall": (earlier.recaller.retriever.model, FactorizationMachine(schema, config.recall)),
-            "student": (earlier.student, new_student(schema, config)),
-            "ranker": (earlier.ranker, Ranker(schema, config)),
+        models: dict[str, Callable[[], nn.Module]] = {
+            "recall": lambda: _grown(
+                earlier.recaller.retriever.model, FactorizationMachine(schema, config.recall), growth
+            ),
+            "student": lambda: _grown(earlier.student, new_student(schema, config), growth),
+            "ranker": lambda: _grown(earlier.ranker, Ranker(schema, config), growth),
         }
-        for old, new in pairs.values():
-            if old.state_dict().keys() != new.state_dict().keys():
-                raise Unfit("the data now calls for other layers")
-            growth.carry(old, new)
-
         new_requests = int(np.count_nonzero(corpus.whole.requests.times > earlier.snapshot.end))
-        return cls(corpus, {name: new for name, (_, new) in pairs.items()}, choices | {NEW_REQUESTS: new_requests})
+        return cls(corpus, models, choices | {NEW_REQUESTS: new_requests})
 
 
 def rehearsed(timeline: Timeline, new_requests: int, rng: Generator) -> Ints:
@@ -72,11 +74,24 @@ def rehearsed(timeline: Timeline, new_requests: int, rng: Generator) -> Ints:
     return np.union1d(requests[-new_requests:], rng.permutation(requests)[: _OLD_PER_NEW * new_requests])
 
 
+def _grown(old: nn.Module, new: nn.Module, growth: Growth) -> nn.Module:
+    if old.state_dict().keys() != new.state_dict().keys():
+        raise Unfit("the data now calls for other layers")
+    growth.carry(old, new)
+    return new
+
+
 def _check_turnover(earlier: Snapshot, chosen_at: float, times: Floats) -> None:
-    """A chain of warm starts ends once a good part of the log is newer than its choices, or was filled in since."""
-    filled_in = max((times <= earlier.end).sum() - len(earlier.histories.items), 0)
-    if (times > chosen_at).sum() + filled_in > _MAX_NEW_SHARE * len(times):
+    """A chain of warm starts ends once a good part of the log is newer than its choices, or was filled in since.
+
+    Events that were taken out of it, such as a bot's, end it much sooner, as no rehearsal unlearns them.
+    Those that have rolled off its start do not count.
+    """
+    known, remaining = earlier.histories.times, np.count_nonzero(times <= earlier.end)
+    if np.count_nonzero(times > chosen_at) + max(remaining - len(known), 0) > _MAX_NEW_SHARE * len(times):
         raise Unfit("over a third of the log has arrived since the last training from scratch")
+    if np.count_nonzero(known >= times[0]) - remaining > _MAX_REMOVED_SHARE * len(times):
+        raise Unfit(f"over {_MAX_REMOVED_SHARE:.0%} of the events that it learned have been taken out of the log")
 
 
 def _hold_out_the_unseen(end: float, dataset: Dataset, config: Config, folder: Path | None) -> Corpus:
@@ -84,7 +99,7 @@ def _hold_out_the_unseen(end: float, dataset: Dataset, config: Config, folder: P
 
     At most half of them are held out. The rest give the gate a model that has really been updated.
     """
-    is_new = dataset.events.filter(CLICKED)[TIME].to_numpy() > end
+    is_new = dataset.events[TIME].filter(dataset.events[CLICKED]).to_numpy() > end
     if is_new.sum() < MIN_NEW_CLICKS:
         raise Unfit(f"under {MIN_NEW_CLICKS} clicks are new to it, which are too few to judge by")
     corpus = Corpus.build(

@@ -138,6 +138,14 @@ def test_a_chain_ends_when_its_choices_are_old_or_the_past_is_filled_in(dataset,
             WarmStart.of(start, data, config)
 
 
+def test_events_taken_out_end_a_chain_but_not_those_that_roll_off(dataset, config, champion):
+    bundle, events = Bundle.load(champion), dataset.events
+    WarmStart.of(bundle, replace(dataset, events=events.slice(len(events) // 20)), config)
+    bot = pl.col("user_id").is_in(dataset.users["user_id"].gather_every(10).implode())
+    with pytest.raises(Unfit, match="taken out"):
+        WarmStart.of(bundle, replace(dataset, events=events.filter(~bot)), config)
+
+
 def test_a_damaged_start_leads_to_a_training_from_scratch(dataset, config, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("recfunnel"), "propagate", True)
     job = steps.Job(tmp_path, config, lambda *_: None, start=tmp_path / "gone")
