@@ -53,7 +53,9 @@ class WarmStart:
             raise Unfit("the settings or the fields have changed")
         assert earlier.evaluation, "a trained version has one"
         choices = earlier.evaluation.choices
-        _check_turnover(earlier.snapshot, choices[CHOSEN_AT], dataset.events[TIME].to_numpy())
+        times = dataset.events[TIME].to_numpy()
+        _check_turnover(earlier.snapshot, choices[CHOSEN_AT], times)
+        _check_removals(earlier.snapshot, times)
         corpus = _hold_out_the_unseen(earlier.snapshot.end, dataset, config, folder)
         schema = corpus.schema
         growth = Growth.between(earlier.snapshot, corpus.whole.snapshot, dataset.reborn_since(earlier.snapshot.read_at))
@@ -82,16 +84,18 @@ def _grown(old: nn.Module, new: nn.Module, growth: Growth) -> nn.Module:
 
 
 def _check_turnover(earlier: Snapshot, chosen_at: float, times: Floats) -> None:
-    """A chain of warm starts ends once a good part of the log is newer than its choices, or was filled in since.
-
-    Events that were taken out of it, such as a bot's, end it much sooner, as no rehearsal unlearns them.
-    Those that have rolled off its start do not count.
-    """
-    known, remaining = earlier.histories.times, np.count_nonzero(times <= earlier.end)
-    if np.count_nonzero(times > chosen_at) + max(remaining - len(known), 0) > _MAX_NEW_SHARE * len(times):
+    """A chain of warm starts ends once a good part of the log is newer than its choices, or was filled in since."""
+    filled_in = max((times <= earlier.end).sum() - len(earlier.histories.items), 0)
+    if (times > chosen_at).sum() + filled_in > _MAX_NEW_SHARE * len(times):
         raise Unfit("over a third of the log has arrived since the last training from scratch")
-    if np.count_nonzero(known >= times[0]) - remaining > _MAX_REMOVED_SHARE * len(times):
-        raise Unfit(f"over {_MAX_REMOVED_SHARE:.0%} of the events that it learned have been taken out of the log")
+
+
+def _check_removals(earlier: Snapshot, times: Floats) -> None:
+    """No rehearsal unlearns events that were taken out, such as a bot's. Older ones may roll off any source."""
+    since = np.quantile(earlier.histories.times, 2 / 3)
+    learned = np.count_nonzero(earlier.histories.times > since)
+    if np.count_nonzero((times > since) & (times <= earlier.end)) < (1 - _MAX_REMOVED_SHARE) * learned:
+        raise Unfit(f"over {_MAX_REMOVED_SHARE:.0%} of its newer events have been taken out of the log")
 
 
 def _hold_out_the_unseen(end: float, dataset: Dataset, config: Config, folder: Path | None) -> Corpus:

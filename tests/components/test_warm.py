@@ -120,7 +120,7 @@ def test_a_warm_start_keeps_the_choices_and_the_true_click_rate(small_shop, data
         ({"recall": {"width": 32}}, 0, "settings"),
         ({"items": {"categorical": ["brand"]}}, 0, "fields"),
         ({}, 5.5, "too few"),
-        ({}, 10, "too few"),
+        ({}, 10, "taken out"),
     ],
 )
 def test_a_version_that_does_not_fit_is_not_started_from(dataset, config, champion, settings, days_back, reason):
