@@ -29,7 +29,7 @@ def merged(
     logged = logged_rows(log, read_at, window, config)
     if logged is not None:
         logged = logged.with_columns(_spelled(logged[key], key, files) for key in (USER, ITEM))
-    events = _combined(files.events, logged, window)
+    events, kept = _combined(files.events, logged, window)
     del logged
     profiles, item_upserts = read_upserts(log, tables.users), read_upserts(log, tables.items)
     profiles = profiles.with_columns(_spelled(profiles["id"], USER, files))
@@ -40,17 +40,20 @@ def merged(
     user_table = files.users
     named = [events[USER], profiles["id"], *([] if user_table is None else [user_table[USER]])]
     if forgotten := _forgotten(log, named, USER in files.float_ids):
-        events = events.filter(_is_later(TIME, USER, forgotten))
+        kept &= events.select(_is_later(TIME, USER, forgotten)).to_series()
         profiles = profiles.filter(_is_later("received", "id", forgotten))
         user_table = None if user_table is None else user_table.filter(~pl.col(USER).is_in(list(forgotten)))
-        if not events[CLICKED].any():
+        if not (events[CLICKED] & kept).any():
             raise UserError("No click is left to train on: all were made by users who have been forgotten.")
 
+    events = _in_order(events, kept)
     profiles = with_changes(profiles, user_table, USER, users)
     item_upserts = with_changes(item_upserts, files.items, ITEM, items)
     unlisted = withdrawn(item_upserts)
     reborn = pl.DataFrame(list(forgotten.items()), {USER: pl.String, TIME: pl.Float64}, orient="row").sort(USER)
-    reborn = reborn.filter(pl.col(USER).is_in(pl.concat([events[USER], profiles["id"]]).implode()))
+    if forgotten:
+        active = pl.concat([events[USER], profiles["id"]])
+        reborn = reborn.filter(pl.col(USER).is_in(active.filter(active.is_in(list(forgotten))).implode()))
     return Dataset(
         events,
         _upserted(user_table, events[USER], config.users, profiles, read_at),
@@ -69,24 +72,38 @@ def _spelled(ids: pl.Series, key: str, files: Dataset) -> pl.Series:
     return as_in_files(ids, [table[key] for table in known if table is not None])
 
 
-def _combined(filed: pl.DataFrame, logged: pl.DataFrame | None, window: float) -> pl.DataFrame:
-    """Of an event that both have, the file's row is kept, unless only the log's can teach the click model."""
+def _combined(filed: pl.DataFrame, logged: pl.DataFrame | None, window: float) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows of both, and which to keep.
+
+    Of an event that both have, the file's row is kept, unless only the log's can teach the click model.
+    """
     if logged is None:
-        return filed
+        return filed, _all_of(filed)
     has_skips = not filed[CLICKED].all()
     own = filed.with_columns(pl.Series(JUDGED, judged(filed) & has_skips), pl.lit(has_skips).alias(RATED))
     pairs = twins(filed, logged, window)
     from_log = logged[JUDGED].gather(pairs["logged"]) & ~own[JUDGED].gather(pairs["filed"])
     if (~from_log).sum() == len(logged):
-        return filed
+        return filed, _all_of(filed)
     first_position = 0 if POSITION in filed.columns and filed[POSITION].min() == 0 else 1
     logged = logged.drop(HAPPENED, IMPRESSION_ID).with_columns(
         pl.col(POSITION) + first_position, pl.col(JUDGED).alias(RATED)
     )
     both = pl.concat([own, logged], how="diagonal")
     doubles = pl.concat([pairs["filed"].filter(from_log), pairs["logged"].filter(~from_log) + len(own)])
-    order = pl.Series(np.argsort(both[TIME].to_numpy(), kind="stable").astype(np.uint32))
-    return both[order.filter(~order.is_in(doubles.implode()))]
+    return both, _all_of(both).scatter(doubles, False)
+
+
+def _all_of(rows: pl.DataFrame) -> pl.Series:
+    return pl.repeat(True, len(rows), eager=True)
+
+
+def _in_order(events: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
+    """With one copy at most. There is none where the log only continues the files."""
+    if events[TIME].is_sorted():
+        return events if kept.all() else events.filter(kept)
+    order = np.argsort(events[TIME].to_numpy(), kind="stable").astype(np.uint32)
+    return events[order[kept.to_numpy()[order]]]
 
 
 def _forgotten(log: EventLog, named: list[pl.Series], as_floats: bool) -> dict[str, float]:
