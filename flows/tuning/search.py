@@ -5,7 +5,6 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 
@@ -34,6 +33,7 @@ logger = logging.getLogger(__name__)
 def tune(project: Project, deadline: float, trials: int | None, stages: Sequence[Stage] = STAGES) -> Tuning:
     """`deadline` is on the clock of `time.monotonic`."""
     device.require(project.config.compute.device)
+    settings.require_writable(project.config_path)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with project.lock("training"):
         project = Project.open(project.config_path)  # Another tuning may have held the lock.
@@ -58,7 +58,7 @@ def _read_data(registry: Registry, job: Job) -> tuple[str, DataReport]:
     export, report = validate(registry.project)
     dataset = with_log(registry.project, export)
     dataset.save(job.dataset_folder)
-    return tracking.new_run(registry, dataset, "tune"), replace(report, dataset=None)
+    return tracking.new_run(registry, dataset, "tune"), report
 
 
 class _Search:

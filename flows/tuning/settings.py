@@ -10,6 +10,7 @@ from typing import Any
 import tomlkit
 
 from recfunnel.components.config import Config
+from recfunnel.components.errors import UserError
 
 Settings = Mapping[str, float]
 
@@ -39,6 +40,16 @@ def write(path: Path, settings: Settings) -> None:
         draft.write_text(mark + document.as_string(), "utf-8", newline="\r\n" if "\r\n" in text else "\n")
         shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def require_writable(path: Path) -> None:
+    """By trying: a file that is mounted into a container cannot be replaced, whatever its permissions say."""
+    try:
+        write(path, {})
+    except OSError as error:
+        raise UserError(
+            f"`tune` writes its results to {path}, and cannot: {error.strerror}. Tune a copy, with --config."
+        ) from error
 
 
 def _assign(sections: dict[str, Any], settings: Settings) -> None:

@@ -1,8 +1,13 @@
+import errno
+import os
 import tomllib
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from recfunnel.components.config import Config
+from recfunnel.components.errors import UserError
 from recfunnel.flows.tuning import settings
 from recfunnel.flows.tuning.space import STAGES
 
@@ -48,6 +53,16 @@ def test_a_linked_private_config_stays_so(tmp_path):
     assert "= 48" in target.read_text("utf-8")
     assert target.stat().st_mode & 0o777 == 0o600
     assert set(tmp_path.iterdir()) == {target, link}
+
+
+def test_a_config_that_cannot_be_replaced_is_refused(tmp_path, monkeypatch):
+    path = tmp_path / "recfunnel.toml"
+    path.write_text(COMMENTED, "utf-8")
+    settings.require_writable(path)
+    assert path.read_text("utf-8") == COMMENTED
+    monkeypatch.setattr(Path, "replace", Mock(side_effect=OSError(errno.EBUSY, os.strerror(errno.EBUSY))))
+    with pytest.raises(UserError, match="Tune a copy"):
+        settings.require_writable(path)
 
 
 @pytest.mark.parametrize("shift", [-1, 1])
