@@ -24,7 +24,7 @@ def claim(registry: Registry) -> None:
     with registry.project.lock("claim"):
         experiment, ours = registry.experiment(), _domain(registry.project)
         theirs = experiment.tags.get(_TAG)
-        if theirs is None or (ours.startswith(_SHARED) and not theirs.startswith(_SHARED)):
+        if theirs != ours and theirs in (None, _folder_domain(registry.project)):
             registry.client.set_experiment_tag(experiment.experiment_id, _TAG, theirs := ours)
     if theirs != ours:
         raise UserError(
@@ -41,9 +41,11 @@ def require_shared_log(registry: Registry) -> None:
 
 
 def _domain(project: Project) -> str:
+    return _SHARED + locks.domain(url) if (url := project.shared_log_url) else _folder_domain(project)
+
+
+def _folder_domain(project: Project) -> str:
     """A folder that is moved or mounted elsewhere keeps its inodes, and a copy does not."""
-    if url := project.shared_log_url:
-        return _SHARED + locks.domain(url)
     mark = project.folder("locks") / "mark"
     if not mark.exists():
         mark.write_text(token_hex(8))

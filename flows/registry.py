@@ -22,6 +22,7 @@ from recfunnel.flows import environment, mlflow_store
 from recfunnel.flows.gates.decisions import Decision, champions
 from recfunnel.flows.project import Project
 from recfunnel.serving.lineup import (
+    BUNDLE_PATH,
     CHAMPION,
     FORMAT,
     FORMAT_TAG,
@@ -166,11 +167,10 @@ class Registry:
 
     def kept(self, run_id: str, name: str, kind: type[Stored]) -> Stored | None:
         """None also for a file that a kill cut short."""
-        artifacts, quiet = self.run_files(run_id), environment.defaults(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
-        if name in (file.path for file in artifacts.list_artifacts()):
-            with quiet, tempfile.TemporaryDirectory() as scratch, suppress(ValidationError):
-                path = artifacts.download_artifacts(name, scratch)  # type: ignore[no-untyped-call]
-                return kind.model_validate_json(Path(path).read_bytes())
+        files = self.run_files(run_id)
+        if name in (file.path for file in files.list_artifacts()):
+            with suppress(ValidationError):
+                return _fetched(files, name, kind)
         return None
 
     def record(self, decision: Decision) -> None:
@@ -204,11 +204,18 @@ class Registry:
         return _unless_absent(lambda: self.client.get_registered_model(NAME))
 
     def _read(self, version: Version, name: str, kind: type[Stored]) -> Stored:
-        path = self.original_folder(version) / name
+        """One file of the bundle, without fetching the rest."""
+        _unpruned(version)
         try:
-            return kind.model_validate_json(path.read_bytes())
-        except (OSError, ValidationError) as error:
-            raise UserError(f"The bundle of version {version.number} is damaged: cannot read {path}.") from error
+            return _fetched(self.model_files(version), f"{BUNDLE_PATH}/{name}", kind)
+        except (MlflowException, OSError, ValidationError) as error:
+            raise UserError(f"The bundle of version {version.number} is damaged: cannot read its {name}.") from error
+
+
+def _fetched(files: ArtifactRepository, name: str, kind: type[Stored]) -> Stored:
+    with environment.defaults(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"), tempfile.TemporaryDirectory() as scratch:
+        path = files.download_artifacts(name, scratch)  # type: ignore[no-untyped-call]
+        return kind.model_validate_json(Path(path).read_bytes())
 
 
 def _unless_absent(read: Callable[[], Found]) -> Found | None:

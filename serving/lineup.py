@@ -25,6 +25,9 @@ FORMAT = 1
 LOOK_TAG = "look"
 """Of a challenger: the live gate's latest."""
 
+BUNDLE_PATH = "artifacts/bundle"
+"""Among the files of a version's model."""
+
 _IMPLIED_ENROLMENT = 0.2
 
 
@@ -77,7 +80,7 @@ class RegistryReader:
             if release.refresh:
                 uri = f"{self._client.get_run(run_id).info.artifact_uri}/{release.refresh}"
             else:
-                uri = f"{self._client.get_model_version_download_uri(NAME, str(release.version))}/artifacts/bundle"
+                uri = f"{self._client.get_model_version_download_uri(NAME, str(release.version))}/{BUNDLE_PATH}"
             if uri.startswith(("file:", "/")):
                 return self._fetch(uri)
             return self.downloads.get(run_id, release.refresh, lambda into: self._fetch(uri, str(into)))

@@ -63,7 +63,7 @@ def train(config_path: Path, accept_data: bool = False, full: bool = False) -> O
             claim(registry)
             if _is_scheduled():
                 registry = Registry(replace(project, config=promotion.scheduled_config(registry)))
-                _finish_forgetting(project)
+            _finish_forgetting(project)
             return train(registry, accept_data=accept_data, full=full)
 
     return _run(config_path, work)
@@ -108,7 +108,7 @@ def lock_of(project: Project, flow_name: str) -> Lock:
 
 
 def _finish_forgetting(project: Project) -> None:
-    """The hour of the scheduled training is the one chosen for heavy work."""
+    """It holds up writers, and a training's hour is the one chosen for heavy work."""
     try:
         with EventLog(project.log_url) as log:
             log.finish_forgetting()

@@ -1,5 +1,8 @@
+import shutil
 import sqlite3
+import tempfile
 from contextlib import closing, suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import mlflow
@@ -30,9 +33,10 @@ def add_version(registry):
     with (
         mlflow_store.as_default(registry.project),
         mlflow.start_run(experiment_id=registry.experiment().experiment_id) as run,
+        tempfile.TemporaryDirectory() as folder,
     ):
-        job = SimpleNamespace(folder=registry.original_folder(registry.get(1)).parent)
-        tracking.register(registry, job, run.info.run_id)
+        shutil.copytree(registry.original_folder(registry.get(1)), Path(folder, "bundle"))
+        tracking.register(registry, SimpleNamespace(folder=Path(folder)), run.info.run_id)
     return registry.find(run.info.run_id)
 
 

@@ -114,8 +114,10 @@ def test_once_the_log_is_shared_a_machine_that_was_not_told_neither_promotes_nor
     claims.claim(ours)
     with monkeypatch.context() as told:
         told.setenv("RECFUNNEL_LOG_URL", postgres.new_log_url())
-        claims.claim(theirs)
+        with pytest.raises(UserError, match="run from elsewhere"):
+            claims.claim(theirs)
         claims.claim(ours)
+        claims.claim(theirs)
     for check in (claims.claim, claims.require_shared_log):
         with pytest.raises(UserError, match="RECFUNNEL_LOG_URL"):
             check(ours)
