@@ -11,6 +11,7 @@ from recfunnel.components.learning.loop import Course
 from recfunnel.components.sampling.samples import Samples
 
 _BUDGETS = {"recall": 4_000_000, "teacher": 16_000_000, "clicks": 4_000_000}
+_CEILINGS = _BUDGETS | {"recall": 16_000_000}  # To see a large log twice: each of its items needs clicks to learn from.
 _FEWEST_EPOCHS, _MOST_EPOCHS = 2, 24
 
 
@@ -25,9 +26,9 @@ class Budget:
     def of(cls, stage: str, samples: Samples) -> Self:
         positives, impressions = samples.positives, samples.slates.outcomes
         counted = {"recall": positives.requests, "teacher": positives.items, "clicks": impressions}
-        affordable = _BUDGETS[stage] / max(len(counted[stage]), 1)
-        epochs = min(max(int(affordable), _FEWEST_EPOCHS), _MOST_EPOCHS)
-        return cls(epochs, min(affordable / epochs, 1))
+        count = max(len(counted[stage]), 1)
+        epochs = min(max(_BUDGETS[stage] // count, _FEWEST_EPOCHS), _MOST_EPOCHS)
+        return cls(epochs, min(_CEILINGS[stage] / (epochs * count), 1))
 
     def cut(self, course: Course) -> Course:
         return _Abridged(course, self.share)

@@ -17,9 +17,10 @@ def test_an_epoch_is_cut_only_where_two_would_exceed_the_budget(
     corpus, shop_config, monkeypatch, affordable, epochs, share
 ):
     samples = Samples.draw(corpus.past, shop_config)
-    monkeypatch.setitem(budget._BUDGETS, "recall", affordable * len(samples.positives))
+    for limits in (budget._BUDGETS, budget._CEILINGS):
+        monkeypatch.setitem(limits, "recall", int(affordable * len(samples.positives)))
     lab = Lab(None, shop_config, corpus, samples, np.random.default_rng(0))
-    assert lab.budget("recall") == budget.Budget(epochs, share)
+    assert lab.budget("recall") == budget.Budget(epochs, pytest.approx(share, abs=0.001))
     taken = sum(map(len, lab.recall_course(None).batches()))
     assert taken / len(samples.positives) == pytest.approx(share, abs=0.02)
 
@@ -30,6 +31,7 @@ def test_no_step_of_a_training_goes_over_a_whole_log_that_is_beyond_the_budgets(
     taken = []
     for stage, course in COURSES.items():
         monkeypatch.setitem(budget._BUDGETS, stage, 1)
+        monkeypatch.setitem(budget._CEILINGS, stage, 1)
         monkeypatch.setattr(course, "loss", lambda *call, loss=course.loss: taken.append(type(call[0])) or loss(*call))
     steps.run_all(small_shop.dataset(), shop_config.updated(mining={"rounds": 0}), tmp_path)
     # One batch in each of two epochs, and in the refit's one or two.
