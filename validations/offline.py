@@ -10,7 +10,7 @@ import numpy as np
 from recfunnel.components.arrays import Floats
 from recfunnel.components.config.gates import GateSettings
 from recfunnel.components.durations import DAY
-from recfunnel.components.evaluation.results import Evaluation, UserScores
+from recfunnel.components.evaluation.results import LIST_LENGTH, Evaluation, UserScores
 from recfunnel.validations.findings import Finding
 
 _RESAMPLES = 1000
@@ -36,7 +36,7 @@ class Change:
 
     @classmethod
     def between(
-        cls, reference: Sequence[float] | Floats, scores: Sequence[float] | Floats, metric: str = "ndcg@20"
+        cls, reference: Sequence[float] | Floats, scores: Sequence[float] | Floats, metric: str = f"ndcg@{LIST_LENGTH}"
     ) -> Self | None:
         """None for too few users."""
         if (users := len(scores)) < _MIN_USERS:

@@ -15,6 +15,7 @@ import polars as pl
 from benchmarks.common import print_table
 from benchmarks.scale.logs import add_an_hour, write_project
 from benchmarks.scale.watch import Step, watch, whole
+from benchmarks.service.start import start_and_memory
 from recfunnel.components.columns import CLICKED, ITEM, TIME, USER
 from recfunnel.components.durations import DAY
 from recfunnel.components.evaluation.metrics import ndcg_at
@@ -73,6 +74,7 @@ def main() -> None:
     projects = {events: write_project(args.folder / str(events), events, args.seed).parent for events in args.events}
     print_steps({events: timed(project) for events, project in projects.items()})
     print_table([{"Events": f"{events:,}"} | quality(project) for events, project in projects.items()])
+    print_table(start_and_memory(projects[max(projects)]))
 
 
 if __name__ == "__main__":

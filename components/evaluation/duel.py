@@ -14,6 +14,7 @@ from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.holdout import HeldOutLists
 from recfunnel.components.evaluation.metrics import auc_by_group, ndcg_by_user
+from recfunnel.components.evaluation.results import LIST_LENGTH
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.judging import judged
 from recfunnel.components.features.timeline import request_starts
@@ -21,7 +22,6 @@ from recfunnel.components.funnel import Funnel
 from recfunnel.components.refresh import refreshed
 from recfunnel.components.request import Request
 
-_N = 20
 _MAX_USERS = 1500
 _MAX_SHOWN = 100
 
@@ -48,7 +48,7 @@ def duel(candidate: Bundle, champion: Bundle, corpus: Corpus, dataset: Dataset, 
     newer = corpus.held_out[requests.times[corpus.held_out] > end]
     unserved = newer[~np.isin(requests.users[newer], corpus.whole.snapshot.users.vocabulary.numbers(served))]
     if 2 * len(np.unique(requests.users[unserved])) >= len(np.unique(requests.users[newer])):
-        metric, scorer = f"ndcg@{_N}", _top_lists(corpus, unserved, candidate.config.serving.exclude)
+        metric, scorer = f"ndcg@{LIST_LENGTH}", _top_lists(corpus, unserved, candidate.config.serving.exclude)
     else:
         metric, scorer = "gauc", _order_of_shown(held.filter(judged(held), pl.col(TIME) > end))
     if scorer is None:
@@ -78,12 +78,12 @@ def _top_lists(corpus: Corpus, requests: Ints, exclude: Exclude) -> Scorer | Non
     asked = [Request(user_id, at=at) for user_id, at in zip(user_ids, times, strict=True)]
 
     def score(funnel: Funnel) -> Floats:
-        rankings = funnel.recommend(asked, _N, exclude)
+        rankings = funnel.recommend(asked, LIST_LENGTH, exclude)
         numbers = held.snapshot.items.vocabulary.numbers(id_ for ranking in rankings for id_ in ranking.item_ids)
         found = padded(numbers, np.array([len(ranking.item_ids) for ranking in rankings]))
         lists = np.zeros((len(held.users), found.shape[1]), found.dtype)
         lists[rows] = found
-        return ndcg_by_user(held.wanted.hits(lists), held.wanted.counts, _N)[rows]
+        return ndcg_by_user(held.wanted.hits(lists), held.wanted.counts, LIST_LENGTH)[rows]
 
     return score
 

@@ -8,9 +8,7 @@ from recfunnel.components.arrays import Floats, Ints, PairSet
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.evaluation.holdout import HeldOutLists
 from recfunnel.components.evaluation.metrics import ndcg_by_user
-from recfunnel.components.evaluation.results import UserScores
-
-_N = 20
+from recfunnel.components.evaluation.results import LIST_LENGTH, UserScores
 
 
 def user_scores(held: HeldOutLists, exclude: Exclude, funnel: Ints, popularity: Ints) -> UserScores:
@@ -23,7 +21,7 @@ def user_scores(held: HeldOutLists, exclude: Exclude, funnel: Ints, popularity: 
 
 
 def _ndcg(held: HeldOutLists, lists: Ints) -> Floats:
-    return ndcg_by_user(held.wanted.hits(lists), held.wanted.counts, _N)
+    return ndcg_by_user(held.wanted.hits(lists), held.wanted.counts, LIST_LENGTH)
 
 
 def _ndcg_by_chance(held: HeldOutLists, exclude: Exclude) -> Floats:
@@ -32,5 +30,5 @@ def _ndcg_by_chance(held: HeldOutLists, exclude: Exclude) -> Floats:
     rows, events = history.events(0 if exclude == "none" else len(history.items))
     barred = listed[history.items[events]] & (history.clicked[events] | (exclude == "shown"))
     eligible = listed.sum() - PairSet(rows[barred], history.items[events[barred]]).counts(np.arange(len(history)))
-    chances = (held.wanted.counts / eligible)[:, None] * (np.arange(_N) < eligible[:, None])
-    return ndcg_by_user(chances, held.wanted.counts, _N)
+    chances = (held.wanted.counts / eligible)[:, None] * (np.arange(LIST_LENGTH) < eligible[:, None])
+    return ndcg_by_user(chances, held.wanted.counts, LIST_LENGTH)

@@ -12,7 +12,7 @@ from recfunnel.components.candidates import Candidates, Channel, share_found
 from recfunnel.components.evaluation.holdout import HeldOutLists, HeldOutSlates
 from recfunnel.components.evaluation.metrics import auc, ndcg_at, recall_at
 from recfunnel.components.evaluation.paired import user_scores
-from recfunnel.components.evaluation.results import Evaluation, Table
+from recfunnel.components.evaluation.results import LIST_LENGTH, Evaluation, Table
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.features.trends import TRENDS, log_clicks
@@ -22,7 +22,6 @@ from recfunnel.components.recall.index import Index
 from recfunnel.components.recall.sources import own_items
 from recfunnel.components.stages import PreRankStage, RankStage, RecallStage
 
-_N = 20
 _INDEX_TOP = 100
 _DEEPER = 5
 
@@ -54,9 +53,9 @@ def _lists(bundle: Bundle, held: HeldOutLists) -> dict[str, Ints]:
 
     systems: dict[str, Callable[[Query], Ints]] = {
         **baselines(bundle),
-        "recall": lambda query: recall.retrieve(query, _N, settings.exclude).best(_N).items,
-        "pre-rank": lambda query: prerank.score(query, recalled(query)).best(_N).items,
-        "funnel": lambda query: funnel.run(query, _N, settings.exclude).items,
+        "recall": lambda query: recall.retrieve(query, LIST_LENGTH, settings.exclude).best(LIST_LENGTH).items,
+        "pre-rank": lambda query: prerank.score(query, recalled(query)).best(LIST_LENGTH).items,
+        "funnel": lambda query: funnel.run(query, LIST_LENGTH, settings.exclude).items,
     }
     return {name: stacked([system(query) for query in held.queries]) for name, system in systems.items()}
 
@@ -64,8 +63,8 @@ def _lists(bundle: Bundle, held: HeldOutLists) -> dict[str, Ints]:
 def _list_figures(bundle: Bundle, held: HeldOutLists, lists: Ints) -> dict[str, float]:
     hits = held.wanted.hits(lists)
     return {
-        f"recall@{_N}": recall_at(hits, held.wanted.counts, _N),
-        f"ndcg@{_N}": ndcg_at(hits, held.wanted.counts, _N),
+        f"recall@{LIST_LENGTH}": recall_at(hits, held.wanted.counts, LIST_LENGTH),
+        f"ndcg@{LIST_LENGTH}": ndcg_at(hits, held.wanted.counts, LIST_LENGTH),
         "coverage": np.count_nonzero(np.unique(lists)) / bundle.catalog.listed.sum(),
     }
 
@@ -76,7 +75,7 @@ def baselines(bundle: Bundle) -> dict[str, Callable[[Query], Ints]]:
     return {
         "popularity": most_popular(bundle, clicks),
         "recent popularity": most_popular(bundle, log_clicks(bundle.snapshot.trends[-1])),
-        **({"own frequent items": lambda query: own_items(query)[:, :_N]} if may_repeat else {}),
+        **({"own frequent items": lambda query: own_items(query)[:, :LIST_LENGTH]} if may_repeat else {}),
     }
 
 
@@ -86,9 +85,9 @@ def most_popular(bundle: Bundle, popularity: Floats) -> Callable[[Query], Ints]:
 
     def recommend(query: Query) -> Ints:
         history = query.history
-        items = np.tile(order[: _N + (history.ends - history.starts).max()], (len(query), 1))
+        items = np.tile(order[: LIST_LENGTH + (history.ends - history.starts).max()], (len(query), 1))
         candidates = Candidates.recalled(items, popularity[items], Channel.GIVEN)
-        return candidates.without(history.excluded(items, bundle.config.serving.exclude)).best(_N).items
+        return candidates.without(history.excluded(items, bundle.config.serving.exclude)).best(LIST_LENGTH).items
 
     return recommend
 
@@ -121,7 +120,7 @@ def _kept(bundle: Bundle, held: HeldOutLists) -> dict[str, float]:
     def measure(query: Query) -> dict[str, float]:
         recalled = recall.retrieve(query, wide, exclude)
         students_top = prerank.cut(query, recall.retrieve(query, _DEEPER * wide, exclude), narrow).items
-        rankers_top = rank.score(query, recalled).best(_N).items
+        rankers_top = rank.score(query, recalled).best(LIST_LENGTH).items
         return {
             "index": share_found(exact.search(query, min(_INDEX_TOP, wide), exclude).items, recalled.items),
             "recall": share_found(students_top, recalled.items),

@@ -2,6 +2,9 @@
 
 from pydantic import BaseModel, Field
 
+LIST_LENGTH = 20
+"""Of the top lists by which a version is judged, everywhere."""
+
 Table = dict[str, dict[str, float]]
 
 

@@ -8,6 +8,7 @@ from recfunnel.components.candidates import share_found
 from recfunnel.components.config import Config
 from recfunnel.components.evaluation.holdout import HeldOutLists, HeldOutSlates
 from recfunnel.components.evaluation.metrics import log_loss
+from recfunnel.components.evaluation.results import LIST_LENGTH
 from recfunnel.components.learning.catalog import catalog_vectors
 from recfunnel.components.prerank.student import Student
 from recfunnel.components.rank.calibration import fit_platt, fit_shift
@@ -19,12 +20,11 @@ from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.recall.retriever import Retriever
 
 _DEPTH = 100
-_TOP = 20
 _RECALL_SHARES = np.linspace(0, 1, 11)
 
 
 def recall_quality(model: FactorizationMachine, held: HeldOutLists, config: Config) -> float:
-    retriever = Retriever.build(model, held.snapshot, exact_up_to=len(held.snapshot.items))
+    retriever = Retriever.build(model, held.snapshot, config.recall.exact_up_to)
     return held.quality([retriever.search(query, _DEPTH, config.serving.exclude).items for query in held.queries])
 
 
@@ -60,7 +60,7 @@ class StudentCheck:
     def __init__(self, recaller: Recaller, ranker: Ranker, held: HeldOutLists) -> None:
         self._snapshot, self._count = held.snapshot, (recaller.config.serving.prerank_candidates + 1) // 2
         found = [(query, recaller.retrieve(query)) for query in held.few_queries]
-        self._lists = [(query, part, ranker.score(query, part).best(_TOP).items) for query, part in found]
+        self._lists = [(query, part, ranker.score(query, part).best(LIST_LENGTH).items) for query, part in found]
 
     def quality(self, student: Student) -> float:
         vectors = catalog_vectors(student, self._snapshot)

@@ -11,8 +11,9 @@ import numpy as np
 
 from recfunnel.components.arrays import Ints, stacked
 from recfunnel.components.candidates import Channel, contains
+from recfunnel.components.evaluation.results import LIST_LENGTH
 from recfunnel.components.funnel import Funnel
-from recfunnel.components.report.figures import LIST_LENGTH, Counts, Estimate, trusted
+from recfunnel.components.report.figures import Counts, Estimate, trusted
 from recfunnel.components.report.intervals import ratio_of
 from recfunnel.components.report.passage import Batch, Passage, cost
 

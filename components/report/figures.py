@@ -7,7 +7,6 @@ from pydantic import BaseModel
 from recfunnel.components.config.serving import ServingSettings
 from recfunnel.components.evaluation.results import Evaluation
 
-LIST_LENGTH = 20
 QUALITY_TO_KEEP = 0.99
 
 

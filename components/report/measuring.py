@@ -8,10 +8,10 @@ from recfunnel.components.evaluated import load_evaluated
 from recfunnel.components.evaluation.holdout import HeldOutLists, HeldOutSlates, Wanted
 from recfunnel.components.evaluation.metrics import ndcg_by_user
 from recfunnel.components.evaluation.report import baselines
-from recfunnel.components.evaluation.results import Evaluation
+from recfunnel.components.evaluation.results import LIST_LENGTH, Evaluation
 from recfunnel.components.job import Job
 from recfunnel.components.report import counts
-from recfunnel.components.report.figures import LIST_LENGTH, Bin, Figures, Segment
+from recfunnel.components.report.figures import Bin, Figures, Segment
 from recfunnel.components.report.importance import field_importance
 from recfunnel.components.report.intervals import mean_of, rate_of
 from recfunnel.components.report.passage import Passage

@@ -4,6 +4,7 @@ import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from recfunnel.components.evaluation.results import LIST_LENGTH
 from recfunnel.components.report import figures, wording
 from recfunnel.components.report.axes import Axis
 from recfunnel.components.report.contents import Report
@@ -18,7 +19,7 @@ def as_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     templates.globals |= {"axis": Axis.over, "wording": wording, "trusted": figures.trusted}
-    templates.globals |= {"N": figures.LIST_LENGTH, "GOAL": figures.QUALITY_TO_KEEP}
+    templates.globals |= {"N": LIST_LENGTH, "GOAL": figures.QUALITY_TO_KEEP}
     templates.filters |= {"percent": wording.percent, "counted": wording.counted, "f": format}
     page = templates.get_template("page.html")
     return page.render(report=report, figures=report.figures, findings=wording.findings(report))

@@ -10,9 +10,10 @@ from recfunnel.components.bundle import Bundle
 from recfunnel.components.candidates import Candidates
 from recfunnel.components.evaluation.holdout import HeldOutLists, Wanted
 from recfunnel.components.evaluation.metrics import ndcg_by_user, recall_at
+from recfunnel.components.evaluation.results import LIST_LENGTH
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.funnel import Funnel
-from recfunnel.components.report.figures import LIST_LENGTH, Stage
+from recfunnel.components.report.figures import Stage
 from recfunnel.components.trace import Trace
 
 _RANKER_COST = 10  # Of a candidate, against one that only recall and pre-rank score.

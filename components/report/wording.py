@@ -3,9 +3,10 @@
 import re
 from math import sqrt
 
+from recfunnel.components.evaluation.results import LIST_LENGTH
 from recfunnel.components.features.schema import ACTIVITY, GAP
 from recfunnel.components.report.contents import Data, Report
-from recfunnel.components.report.figures import LIST_LENGTH, QUALITY_TO_KEEP, Bin, Figures, Segment, trusted
+from recfunnel.components.report.figures import QUALITY_TO_KEEP, Bin, Figures, Segment, trusted
 
 BASELINES = {
     "popularity": "the all-time most popular items",
