@@ -61,7 +61,8 @@ class Shape(BaseModel, frozen=True):
             return np.bincount(bins, minlength=len(self.edges) + 1) / len(present)
         counts = dict(_value_counts(present).filter(pl.col("value").is_in(self.values)).iter_rows())
         common = [counts.get(value, 0) for value in self.values]
-        return np.array([*common, len(present) - sum(common)]) / len(present)
+        shares: Floats = np.array([*common, len(present) - sum(common)]) / len(present)
+        return shares
 
 
 class Profile(BaseModel, frozen=True):

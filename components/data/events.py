@@ -81,7 +81,7 @@ def read_log_files(root: Path, settings: EventsSource, every_column: bool) -> li
 
 def _is_used(settings: EventsSource) -> Callable[[str], bool]:
     """True of each column that has a role, could be given one by a format, or occurs in a condition."""
-    conditions = [settings.where, settings.clicks and settings.clicks.where]
+    conditions = [settings.where, settings.clicks.where if settings.clicks else None]
     named = [*conditions, *given_names(event_columns(settings)), *metarank.ROLES.values(), _PERSONALIZE_SHOWN]
     mentions = header_key(" ".join(filter(None, named)))
     return lambda name: header_key(name) in mentions

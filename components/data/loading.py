@@ -47,15 +47,15 @@ class Sources:
         settings = config.events
         log = read_log_files(root, settings, every_column)
         clicks = read_clicks(root, settings, every_column)
-        users = config.users and _Table.read("users", root, config.users, settings.user, USER)
-        items = config.items and _Table.read("items", root, config.items, settings.item, ITEM)
+        users = _Table.read("users", root, config.users, settings.user, USER) if config.users else None
+        items = _Table.read("items", root, config.items, settings.item, ITEM) if config.items else None
         mended = {
             key: _mend_ids([(file, logged) for file in log + clicks] + (table.id_columns() if table else []))
             for key, logged, table in ((USER, settings.user, users), (ITEM, settings.item, items))
         }
         notes, float_ids = (*mended[USER], *mended[ITEM]), tuple(filter(mended.get, mended))
         events = read_events(config, Source("events", settings.path, stacked(log), notes=notes), clicks)
-        return cls(events, users and users.source(events), items and items.source(events), float_ids)
+        return cls(events, users.source(events) if users else None, items.source(events) if items else None, float_ids)
 
     def all(self) -> list[Source]:
         return [source for source in (self.events, self.users, self.items) if source is not None]

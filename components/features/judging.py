@@ -19,7 +19,7 @@ def rated(events: pl.DataFrame, has_impressions: bool) -> Bools:
     """The rows that count in an item's click rate. A model that was trained without one is not given one later."""
     if RATED not in events.columns:
         return np.ones(len(events), np.bool_)
-    return events[RATED].to_numpy() & has_impressions
+    return (events[RATED] & has_impressions).to_numpy()
 
 
 def is_a_trickle(events: pl.DataFrame) -> bool:

@@ -103,7 +103,7 @@ def _in_order(events: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
     if events[TIME].is_sorted():
         return events if kept.all() else events.filter(kept)
     order = np.argsort(events[TIME].to_numpy(), kind="stable").astype(np.uint32)
-    return events[order[kept.to_numpy()[order]]]
+    return events[pl.Series(order[kept.to_numpy()[order]])]
 
 
 def _forgotten(log: EventLog, named: list[pl.Series], as_floats: bool) -> dict[str, float]:

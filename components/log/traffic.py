@@ -96,7 +96,8 @@ def first_response(log: EventLog, experiment: str) -> float | None:
 
 def newest_response(log: EventLog) -> float | None:
     with log.database.reading() as connection:
-        return connection.scalar(select(func.max(responses.c.time)))
+        newest: float | None = connection.scalar(select(func.max(responses.c.time)))
+    return newest
 
 
 def last_received(log: EventLog) -> tuple[float, float] | None:
