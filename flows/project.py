@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from recfunnel.components.config import Config, load_config
+from recfunnel.components.log import moving
 from recfunnel.flows.locks import Lock
 
 
@@ -38,7 +39,10 @@ class Project:
 
     @property
     def log_url(self) -> str:
-        return self.config.log.address or f"sqlite:///{self.folder('log') / 'events.db'}"
+        """No one learns it until the default log's rows are there."""
+        default = self.folder("log") / "events.db"
+        moving.settle(default, url := self.config.log.address or f"sqlite:///{default}")
+        return url
 
     @property
     def shared_log_url(self) -> str | None:

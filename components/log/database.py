@@ -84,6 +84,10 @@ class Database:
             added += connection.exec_driver_sql(statement, tuple(chain.from_iterable(part))).rowcount
         return added
 
+    def resume_numbering(self, connection: Connection, table: Table) -> None:
+        """After adding rows that came with their serial keys."""
+        self._backend.resume_numbering(connection, table)
+
     def lookup(self, query: ClauseElement) -> Callable[..., Rows]:
         """The query as a function of its parameters, compiled once and run straight on a kept connection."""
         compiled = query.compile(self._engine)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError
 
 from recfunnel.components.errors import UserError
@@ -58,6 +58,9 @@ class SQLite:
     def set_durability(self, connection: Connection, durable: bool) -> None:
         connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
 
+    def resume_numbering(self, connection: Connection, table: Table) -> None:
+        """SQLite always goes on from the highest key."""
+
     def scrub(self, connection: Connection, deleted_at: float, may_take_long: bool) -> bool:
         """Whether the write-ahead log, which still holds the deleted rows, could be emptied."""
         # `secure_delete` misses the odd copy that a row left behind when it moved between pages. Only a rewrite of
@@ -90,6 +93,10 @@ class PostgreSQL:
 
     def set_durability(self, connection: Connection, durable: bool) -> None:
         connection.exec_driver_sql(f"SET LOCAL synchronous_commit={'on' if durable else 'off'}")
+
+    def resume_numbering(self, connection: Connection, table: Table) -> None:
+        if (key := table.autoincrement_column) is not None:
+            connection.execute(select(func.setval(func.pg_get_serial_sequence(table.name, key.name), func.max(key))))
 
     def scrub(self, connection: Connection, deleted_at: float, may_take_long: bool) -> bool:
         """The server's files are beyond a client's reach: its vacuum reclaims the rows."""
