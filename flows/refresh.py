@@ -1,7 +1,7 @@
 """Brings the live versions up to date with the data. It trains nothing, registers nothing and moves no alias."""
 
 import logging
-import tempfile
+import shutil
 import time
 from pathlib import Path
 from urllib.parse import urlparse
@@ -16,7 +16,7 @@ from recfunnel.flows.dataset import with_log
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry, Version
 from recfunnel.flows.validation import check_drift, validate
-from recfunnel.serving.lineup import CHALLENGER, NAME, REFRESH_TAG
+from recfunnel.serving.lineup import CHALLENGER, NAME, REFRESH_TAG, WEIGHTS
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +51,10 @@ def _write(registry: Registry, version: Version, dataset: Dataset, name: str) ->
     if artifacts.startswith(("file:", "/")):
         bundle.save(Path(url2pathname(urlparse(artifacts).path), name), weights_from=original)
     else:
-        with tempfile.TemporaryDirectory() as scratch:
-            bundle.save(Path(scratch, "bundle"), weights_from=original)
-            registry.client.log_artifacts(version.run_id, str(Path(scratch, "bundle")), name)
+        folder = registry.project.folder("refresh") / "bundle"
+        shutil.rmtree(folder, ignore_errors=True)  # What a kill or a failed upload left.
+        bundle.save(folder, weights_from=original)
+        for weights in folder.glob(WEIGHTS):  # Whoever fetches it links the original's.
+            weights.unlink()
+        registry.client.log_artifacts(version.run_id, str(folder), name)
+        shutil.rmtree(folder)

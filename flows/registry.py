@@ -30,6 +30,7 @@ from recfunnel.serving.lineup import (
     Lineup,
     RegistryReader,
     Release,
+    fetching,
     require_known_format,
 )
 
@@ -167,11 +168,7 @@ class Registry:
 
     def kept(self, run_id: str, name: str, kind: type[Stored]) -> Stored | None:
         """None also for a file that a kill cut short."""
-        files = self.run_files(run_id)
-        if name in (file.path for file in files.list_artifacts()):
-            with suppress(ValidationError):
-                return _fetched(files, name, kind)
-        return None
+        return _fetched(self.run_files(run_id), name, kind)
 
     def record(self, decision: Decision) -> None:
         key = f"{_DECISION_TAG}{decision.at:.6f}"
@@ -205,17 +202,22 @@ class Registry:
 
     def _read(self, version: Version, name: str, kind: type[Stored]) -> Stored:
         """One file of the bundle, without fetching the rest."""
-        _unpruned(version)
-        try:
-            return _fetched(self.model_files(version), f"{BUNDLE_PATH}/{name}", kind)
-        except (MlflowException, OSError, ValidationError) as error:
-            raise UserError(f"The bundle of version {version.number} is damaged: cannot read its {name}.") from error
+        with fetching(_unpruned(version)):
+            record = _fetched(self.model_files(version), f"{BUNDLE_PATH}/{name}", kind)
+        if record is None:
+            raise UserError(f"The bundle of version {version.number} is damaged: cannot read its {name}.")
+        return record
 
 
-def _fetched(files: ArtifactRepository, name: str, kind: type[Stored]) -> Stored:
+def _fetched(files: ArtifactRepository, name: str, kind: type[Stored]) -> Stored | None:
+    """None if it is absent or invalid. The listing tells, as a failed download looks the same in an outage."""
+    if name not in (file.path for file in files.list_artifacts(name.rpartition("/")[0] or None)):
+        return None
     with environment.defaults(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"), tempfile.TemporaryDirectory() as scratch:
         path = files.download_artifacts(name, scratch)  # type: ignore[no-untyped-call]
-        return kind.model_validate_json(Path(path).read_bytes())
+        with suppress(ValidationError):
+            return kind.model_validate_json(Path(path).read_bytes())
+    return None
 
 
 def _unless_absent(read: Callable[[], Found]) -> Found | None:

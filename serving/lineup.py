@@ -1,9 +1,12 @@
 """Reads from the MLflow registry which versions are live, and fetches their bundles."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from recfunnel.components import manifest
 from recfunnel.components.errors import UserError, require_format
 from recfunnel.components.experiment import Experiment
 from recfunnel.serving.downloads import Downloads
@@ -28,7 +31,13 @@ LOOK_TAG = "look"
 BUNDLE_PATH = "artifacts/bundle"
 """Among the files of a version's model."""
 
+WEIGHTS = "*.safetensors"
+
 _IMPLIED_ENROLMENT = 0.2
+
+
+class StoreUnavailable(UserError):
+    """The store did not hand over a bundle's files, which says nothing of the bundle."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +83,8 @@ class RegistryReader:
         return _release(version, self._client.get_registered_model(NAME).tags)
 
     def bundle_folder(self, release: Release) -> Path:
-        """In place if the store is on this disk, or else downloaded once."""
-        try:
+        """In place if the store is on this disk, or else downloaded once. A refresh gets the original's weights."""
+        with fetching(release.version):
             run_id = str(self._client.get_model_version(NAME, str(release.version)).run_id)
             if release.refresh:
                 uri = f"{self._client.get_run(run_id).info.artifact_uri}/{release.refresh}"
@@ -83,14 +92,26 @@ class RegistryReader:
                 uri = f"{self._client.get_model_version_download_uri(NAME, str(release.version))}/{BUNDLE_PATH}"
             if uri.startswith(("file:", "/")):
                 return self._fetch(uri)
-            return self.downloads.get(run_id, release.refresh, lambda into: self._fetch(uri, str(into)))
-        except Exception as error:  # Each kind of store has errors of its own.
-            raise UserError(f"Cannot fetch the bundle of version {release.version}: {error}") from error
+            original = self.bundle_folder(Release(release.version)) if release.refresh else None
+            return self.downloads.get(run_id, release.refresh, lambda into: self._fetch(uri, str(into), original))
 
-    def _fetch(self, uri: str, into: str | None = None) -> Path:
+    def _fetch(self, uri: str, into: str | None = None, weights_from: Path | None = None) -> Path:
         from mlflow.artifacts import download_artifacts
 
-        return Path(download_artifacts(uri, dst_path=into, tracking_uri=self._uri))
+        folder = Path(download_artifacts(uri, dst_path=into, tracking_uri=self._uri))
+        if weights_from:
+            manifest.share(weights_from, WEIGHTS, folder)
+        return folder
+
+
+@contextmanager
+def fetching(version: int) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # Each kind of store has errors of its own, and MLflow keeps only their text.
+        raise StoreUnavailable(f"Cannot fetch the bundle of version {version}: {error}") from error
 
 
 def require_known_format(model_tags: dict[str, str]) -> None:

@@ -17,11 +17,12 @@ from recfunnel.components.columns import USER
 from recfunnel.components.data.dataset import Dataset
 from recfunnel.components.errors import UserError
 from recfunnel.components.evaluation.results import Evaluation
+from recfunnel.components.log.store import LogUnavailable
 from recfunnel.flows import mlflow_store
 from recfunnel.flows.gates import live
 from recfunnel.flows.gates.decisions import champions
 from recfunnel.flows.registry import Registry, Version
-from recfunnel.serving.lineup import CHAMPION, NAME
+from recfunnel.serving.lineup import CHAMPION, NAME, StoreUnavailable
 from recfunnel.validations import offline
 from recfunnel.validations.findings import Finding
 
@@ -74,6 +75,8 @@ def check_offline(registry: Registry, version: Version, job: Job | None = None) 
             rival = offline.Rival(
                 theirs, _precedent(registry, champion, candidate), newer, version.recipe == champion.recipe
             )
+        except (StoreUnavailable, LogUnavailable):
+            raise
         except UserError as error:  # A damaged champion must not bar its replacement.
             logger.warning("  Cannot compare with the champion. %s", error)
     found = offline.judge(candidate, rival, registry.project.config.gates)

@@ -1,7 +1,6 @@
 """A version's road: checks, the queue, a live experiment where traffic allows one, and the champion's alias."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from recfunnel.components.config import Config
 from recfunnel.components.config.recipe import recipe_of, with_recipe
@@ -13,7 +12,7 @@ from recfunnel.flows.gates.decisions import Decider, Decision, Verdict, blocked_
 from recfunnel.flows.gates.standing import Trial, Turn, turn
 from recfunnel.flows.gates.succession import crown, dropped, end_experiment
 from recfunnel.flows.registry import Registry, Version
-from recfunnel.serving.lineup import CHAMPION
+from recfunnel.serving.lineup import CHAMPION, StoreUnavailable
 from recfunnel.validations import findings
 from recfunnel.validations.findings import Finding
 
@@ -56,10 +55,14 @@ def scheduled_config(registry: Registry) -> Config:
     """The project's config until its recipe has had its chance, and from then on with the champion's recipe."""
     config = registry.project.config
     if has_had_its_chance(registry, recipe_of(config)):
-        with suppress(UserError):  # The export may have lost one of the champion's columns.
+        try:
             routine = with_recipe(config, registry.config(registry.get()))
             load_dataset(inputs.on_disk(registry.project, routine), registry.project.root)
             return routine
+        except StoreUnavailable:
+            raise
+        except UserError:  # The export may have lost one of the champion's columns.
+            pass
     return config
 
 

@@ -1,11 +1,17 @@
+import math
 import shutil
 import time
+from pathlib import Path
 
 import pytest
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 import recfunnel
 from recfunnel import UserError
 from recfunnel.api.opening import open_registry
+from recfunnel.flows.gates import gate, live
+from recfunnel.serving.lineup import StoreUnavailable
+from tests.flows.helpers import add_version
 
 
 @pytest.fixture
@@ -39,3 +45,26 @@ def test_a_moved_project_still_recommends(project_copy, tmp_path):
     before = recfunnel.load(project_copy.config).recommend(request, 5)
     moved = shutil.move(project_copy.folder, tmp_path / "moved")
     assert recfunnel.load(moved / "recfunnel.toml").recommend(request, 5) == before
+
+
+def test_an_outage_stops_the_gates_and_a_damaged_champion_does_not(registry, monkeypatch):
+    second, download = add_version(registry), LocalArtifactRepository._download_file
+    champion = registry.original_folder(registry.get(1))
+
+    def fail_for_the_champion(store, remote_file_path, local_path):
+        if champion.is_relative_to(store.artifact_dir):
+            raise ConnectionResetError
+        download(store, remote_file_path, local_path)
+
+    with monkeypatch.context() as outage:
+        outage.setattr(LocalArtifactRepository, "_download_file", fail_for_the_champion)
+        with pytest.raises(StoreUnavailable, match="version 1"):
+            gate.check_offline(registry, second)
+        with pytest.raises(StoreUnavailable, match="version 1"):
+            live._age_in_days(registry, 1, time.time())
+    assert gate.OFFLINE_TAG not in registry.get(2).tags
+
+    for damage in (lambda file: file.write_text("{"), Path.unlink):
+        damage(champion / "evaluation.json")
+        assert gate.check_offline(registry, second)
+        assert live._age_in_days(registry, 1, time.time()) == math.inf

@@ -1,3 +1,4 @@
+import shutil
 import time
 
 import polars as pl
@@ -6,12 +7,15 @@ import pytest
 from recfunnel import UserError
 from recfunnel.api.opening import open_project, open_registry
 from recfunnel.components import storage
+from recfunnel.components.bundle import Bundle
 from recfunnel.components.data.loading import load_dataset
 from recfunnel.components.log.records import ItemNews
 from recfunnel.components.log.store import EventLog
 from recfunnel.flows import inputs
 from recfunnel.flows.dataset import with_log
-from tests.flows.helpers import add_version
+from recfunnel.flows.refresh import refresh
+from recfunnel.serving.lineup import CHAMPION, NAME
+from tests.flows.helpers import add_events, add_version
 from tests.projects import free_port
 from tests.servers import SECRET_KEY
 
@@ -82,3 +86,29 @@ def test_a_store_that_is_down_is_one_message(project_copy, bucket):
     add_version(open_registry(project_copy.config))
     down = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}", "AWS_MAX_ATTEMPTS": "1"}
     assert "Could not connect" in project_copy.fail("refresh", **down)
+
+
+def test_a_project_that_is_given_another_log_still_knows_whom_it_forgot(untrained_project, tmp_path, monkeypatch):
+    with EventLog(open_project(untrained_project.config).log_url) as log:
+        log.forget("user")
+    monkeypatch.setenv("RECFUNNEL_LOG_URL", f"sqlite:///{tmp_path / 'another.db'}")
+    with EventLog(open_project(untrained_project.config).log_url) as log:
+        assert log.forgotten(["user"], 0) == {"user"}
+
+
+@pytest.mark.slow
+def test_a_refresh_travels_without_its_weights(project_copy, bucket):
+    project_copy.config.write_text(f'{project_copy.config.read_text()}[storage]\nurl = "{bucket}"\n')
+    second = add_version(registry := open_registry(project_copy.config))
+    registry.client.set_registered_model_alias(NAME, CHAMPION, "2")
+    add_events(project_copy)
+    assert refresh(registry.project) == [2]
+    sent = registry.run_files(second.run_id).list_artifacts(registry.lineup().champion.refresh)
+    assert sent
+    assert not [file for file in sent if file.path.endswith(".safetensors")]
+    assert not list((registry.project.state / "refresh").iterdir())
+
+    shutil.rmtree(registry.project.state / "downloads")  # As on a new replica.
+    fresh, original = registry.bundle_folder(second), registry.original_folder(second)
+    assert Bundle.load(fresh).snapshot.end == Bundle.load(original).snapshot.end + 86_400
+    assert (fresh / "ranker.safetensors").samefile(original / "ranker.safetensors")
