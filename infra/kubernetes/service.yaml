@@ -40,7 +40,8 @@ spec:
             - {name: AWS_SECRET_ACCESS_KEY, valueFrom: {secretKeyRef: {name: secrets, key: S3_SECRET_KEY}}}
             - {name: RECFUNNEL_API_KEY, valueFrom: {secretKeyRef: {name: secrets, key: RECFUNNEL_API_KEY}}}
           resources:
-            requests: {cpu: "1", memory: 2Gi} # A replica answers on one core.
+            # A replica answers on one core, and keeps the bundles that it fetches on the node's disk.
+            requests: {cpu: "1", memory: 2Gi, ephemeral-storage: 10Gi}
           startupProbe:
             httpGet: {path: /livez, port: 3000}
             periodSeconds: 3

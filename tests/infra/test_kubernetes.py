@@ -128,7 +128,8 @@ def test_every_pod_is_unprivileged_and_asks_for_what_it_needs(pods, containers):
         assert not pod["spec"]["automountServiceAccountToken"]
         assert not pod["spec"]["enableServiceLinks"]
         assert containers[name]["securityContext"]["capabilities"] == {"drop": ["ALL"]}
-        assert containers[name]["resources"]["requests"].keys() == {"cpu", "memory"}
+        assert containers[name]["resources"]["requests"].keys() >= {"cpu", "memory"}
+    assert "ephemeral-storage" in containers["service"]["resources"]["requests"]
 
 
 def test_the_autoscaler_alone_counts_the_replicas(manifests):
