@@ -6,6 +6,7 @@ PROJECT is a trained project, which is served where it lies, with an event log o
 """
 
 import argparse
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -28,11 +29,17 @@ def start_and_memory(project: Path, requests: int = 4000) -> list[dict[str, str]
     """Memory is the PSS of all the service's processes, after the same traffic with one worker and with two."""
     users, items = _visitors_and_items(project, requests)
     seconds, gigabytes = {}, {}
+    registry = f"sqlite:///{project.resolve()}/.recfunnel/mlflow/mlflow.db"
     for workers in (1, 2):
         command = [sys.executable, "-m", "recfunnel", "serve", "--workers", workers]
         with (
             tempfile.TemporaryDirectory() as scratch,
-            started(command, project, RECFUNNEL_LOG_URL=f"sqlite:///{scratch}/events.db") as service,
+            started(
+                command,
+                Path(shutil.copy(project / "recfunnel.toml", scratch)).parent,  # Or the project's log would move.
+                RECFUNNEL_LOG_URL=f"sqlite:///{scratch}/events.db",
+                MLFLOW_TRACKING_URI=registry,
+            ) as service,
         ):
             _send_traffic(service, users, items)
             seconds[workers], gigabytes[workers] = service.start_seconds, service.total_gigabytes()
