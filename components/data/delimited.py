@@ -41,9 +41,11 @@ def read_delimited(
         if header.count(name) > 1:
             raise ValueError(f"the header has '{name}' twice")
     is_padded = f"{separator} " in _top(top)[header_line - 1]
+    title_marks = "".join(_top(top)[: header_line - 1]).count('"')
 
     def read(quote: str | None) -> Iterator[pl.DataFrame]:
-        blocks = (_without_padding(block, separator) if is_padded else block for block in _prepared(text, names))
+        records = _prepared(_whole_records(text, title_marks) if quote else text, names)
+        blocks = (_without_padding(block, separator) if is_padded else block for block in records)
         return _cells(blocks, separator, quote, header_line, len(header), added_lines=bool(names))
 
     # Many writers of TSV quote nothing, so a quotation mark is only a character.
@@ -54,8 +56,8 @@ def read_delimited(
 
 
 def _prepared(text: Iterable[str], names: Sequence[str]) -> Iterator[str]:
-    """Blocks of whole records, with a header on top and one character between fields."""
-    blocks = _whole_records(text)
+    """The blocks, with a header on top and one character between fields."""
+    blocks = iter(text)
     first = next(blocks)
     if _DOUBLE_COLONS.match(first):
         first, blocks = first.replace("::", _UNQUOTED), (block.replace("::", _UNQUOTED) for block in blocks)
@@ -63,9 +65,9 @@ def _prepared(text: Iterable[str], names: Sequence[str]) -> Iterator[str]:
     yield from blocks
 
 
-def _whole_records(text: Iterable[str]) -> Iterator[str]:
-    """The blocks, joined where one ends within quotation marks."""
-    pending, marks = [], 0
+def _whole_records(text: Iterable[str], title_marks: int) -> Iterator[str]:
+    """The blocks, joined where one ends within quotation marks. Those above the header quote nothing."""
+    pending, marks = [], -title_marks
     for block in text:
         pending.append(block)
         marks += block.count('"')

@@ -37,7 +37,7 @@ def read_cells(path: Path, source: FileSource, table: str, expected: Collection[
         return _numbered(*read_delimited([_sheet_as_csv(path.read_bytes(), source.sheet)], expected, source.columns))
     text = Text.of(path, source.encoding)
     top = text.top()
-    if re.match(r"\s*(\[\s*)?\{", top) or (top and _JSON_SUFFIXES.intersection(path.suffixes)):
+    if re.match(r"\s*(\[\s*)?\{", top) or (top.strip() and _JSON_SUFFIXES.intersection(path.suffixes)):
         return iter([_read_json(text, table)])
     fixed = _DOUBLE_COLON_COLUMNS.get(table, ()) if re.match(r"\s*\d\w*::", top) else ()
     return _numbered(*read_delimited(text, expected, source.columns or fixed))

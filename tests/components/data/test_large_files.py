@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from recfunnel.components.config.sources import FileSource
 from recfunnel.components.data import content, limits
+from recfunnel.components.data.formats import read_cells
 from recfunnel.components.data.reading import read_files
 from recfunnel.components.errors import UserError
 
@@ -31,6 +32,26 @@ def test_a_fault_in_a_later_block_is_given_its_line_in_the_file(tmp_path):
     (tmp_path / "log").write_text("user_id,item_id\n" + "1,2\n" * 50 + "1,2,3\n")
     with pytest.raises(UserError, match="line 52 has 3 fields"):
         read(tmp_path / "log", block=30)
+
+
+def test_a_quotation_mark_in_the_title_does_not_cut_a_quoted_value(tmp_path):
+    value = "line\n" * 30 + "end"
+    (tmp_path / "log").write_text('Sales of 12" records\nuser_id,item_id\n' + "1,2\n" * 9 + f'1,"{value}"\n')
+    assert read(tmp_path / "log", block=50)["item_id"].to_list() == ["2"] * 9 + [value]
+
+
+def test_a_stray_quotation_mark_in_unquoted_text_does_not_join_the_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(content, "BLOCK", 50)
+    (tmp_path / "log").write_text('1::12" Single::Pop\n' + "2::Album::Pop\n" * 40)
+    heights = [cells.height for cells in read_cells(tmp_path / "log", FileSource(path="log"), "items", [])]
+    assert sum(heights) == 41
+    assert max(heights) < 10
+
+
+def test_json_lines_with_only_blank_lines_are_called_empty(tmp_path):
+    (tmp_path / "log.jsonl").write_text("\n\n")
+    with pytest.raises(UserError, match="it is empty"):
+        read(tmp_path / "log.jsonl", block=50)
 
 
 def test_a_column_that_is_not_kept_still_tells_rows_apart(load):
