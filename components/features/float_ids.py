@@ -19,6 +19,11 @@ class FloatIds(Vocabulary):
     def add(self, ids: Sequence[str]) -> Ints:
         return super().add(list(map(self._spelled, ids)))
 
+    def spellings(self, id_: str) -> list[str]:
+        """All that mean the same as `id_`."""
+        known = self._spelled(id_)
+        return [known, f"{known}.0"] if self._spelled(f"{known}.0") == known else [known]
+
     def _spelled(self, id_: str) -> str:
         whole = re.fullmatch(FLOAT, id_)
         return whole[1] if whole and self.table.numbers([id_])[0] == UNKNOWN else id_

@@ -3,12 +3,15 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.config.serving import Exclude
+from recfunnel.components.features.float_ids import FloatIds
 from recfunnel.components.features.snapshot import Query, Snapshot
 from recfunnel.components.live.catalog import LiveCatalog
 from recfunnel.components.live.queries import live_query
+from recfunnel.components.live.spellings import under_either_spelling
 from recfunnel.components.log.database import LogUnavailable
 from recfunnel.components.log.records import NewsSource, UserNews
 from recfunnel.components.request import Request
@@ -36,7 +39,9 @@ class LiveState:
         if not (self._log and user_ids):
             return {}
         # All that was ever returned, as a snapshot has only what became a skip or a click.
-        return self._log.user_news(user_ids, self.snapshot.read_at, returned_since=0 if exclude == "shown" else None)
+        returned_since, users = 0 if exclude == "shown" else None, self.snapshot.users.vocabulary
+        read = partial(self._log.user_news, since=self.snapshot.read_at, returned_since=returned_since)
+        return under_either_spelling(read, user_ids, users) if isinstance(users, FloatIds) else read(user_ids)
 
     def query(self, requests: Sequence[Request], exclude: Exclude, trace: Trace) -> Query:
         """`requests` share one filter."""
