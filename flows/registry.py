@@ -1,8 +1,8 @@
 """The MLflow registry, which is the truth about what is live."""
 
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
@@ -134,6 +134,19 @@ class Registry:
         """The bundle as training left it."""
         return self.reader.bundle_folder(Release(_unpruned(version)))
 
+    @contextmanager
+    def model_folder(self, version: Version) -> Iterator[Path]:
+        """For MLflow to load. Given the store's address, it would fetch the bundle again and leave it in TMPDIR."""
+        bundle = self.original_folder(version)
+        with tempfile.TemporaryDirectory() as scratch:
+            (link := Path(scratch, BUNDLE_PATH)).parent.mkdir()
+            link.symlink_to(bundle)
+            with fetching(version.number):
+                files = self.model_files(version)
+                for name in {file.path for file in files.list_artifacts(None)} - {link.parent.name}:
+                    files.download_artifacts(name, scratch)  # type: ignore[no-untyped-call]
+            yield Path(scratch)
+
     def data_of(self, version: Version) -> Data:
         """What the version now serves from."""
         if name := self.reader.release(version.number).refresh:
@@ -190,11 +203,12 @@ class Registry:
 
     def run_files(self, run_id: str) -> ArtifactRepository:
         """The client would remember the place by run id, which a moved or copied project shares."""
-        uri = self.client.get_run(run_id).info.artifact_uri
-        return get_artifact_repository(uri, mlflow_store.tracking_uri(self.project))
+        return self.files_at(self.client.get_run(run_id).info.artifact_uri)
 
     def model_files(self, version: Version) -> ArtifactRepository:
-        uri = self.client.get_model_version_download_uri(NAME, str(version.number))
+        return self.files_at(self.client.get_model_version_download_uri(NAME, str(version.number)))
+
+    def files_at(self, uri: str) -> ArtifactRepository:
         return get_artifact_repository(uri, mlflow_store.tracking_uri(self.project))
 
     def _model(self) -> RegisteredModel | None:

@@ -2,6 +2,8 @@
 
 import logging
 import re
+import shutil
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,6 +13,7 @@ from typing import Any
 import mlflow
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
+from mlflow.models.model import ModelInfo
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from recfunnel.components import columns
@@ -20,7 +23,7 @@ from recfunnel.components.steps import Job
 from recfunnel.flows import mlflow_store, release
 from recfunnel.flows.registry import Registry
 from recfunnel.serving import packaging
-from recfunnel.serving.lineup import NAME
+from recfunnel.serving.lineup import BUNDLE_PATH, NAME
 from recfunnel.validations.data import DataReport
 
 logger = logging.getLogger(__name__)
@@ -66,15 +69,7 @@ def register(registry: Registry, job: Job, fingerprint: str) -> None:
         return
     bundle = job.folder / "bundle"
     evaluation = Evaluation.model_validate_json((bundle / "evaluation.json").read_bytes())
-    warnings.filterwarnings("ignore", ".*An input example was not provided")  # The signature is explicit.
-    model = mlflow.pyfunc.log_model(
-        name=NAME,
-        python_model=str(Path(__file__).with_name("mlflow_model.py")),
-        artifacts={"bundle": str(bundle)},
-        code_paths=[str(packaging.PACKAGE)],
-        pip_requirements=packaging.requirements("mlflow", "pandas", "pyarrow"),
-        signature=_SIGNATURE,
-    )
+    model = _log_model(registry, bundle)
     mlflow.log_metrics(_named_for_mlflow(evaluation.metrics()), model_id=model.model_id)
     registry.add(model.model_id, model.run_id, fingerprint)
 
@@ -83,6 +78,25 @@ def report_progress(stage: str, step: int, metrics: Mapping[str, float]) -> None
     figures = ", ".join(f"{name} {value:.4g}" for name, value in metrics.items())
     logger.info("  %s %d: %s", stage, step, figures)
     log_curves(stage, step, metrics)
+
+
+def _log_model(registry: Registry, bundle: Path) -> ModelInfo:
+    """MLflow stages a model in TMPDIR, so it is shown one file, and the bundle goes straight to the store."""
+    warnings.filterwarnings("ignore", ".*An input example was not provided")  # The signature is explicit.
+    with tempfile.TemporaryDirectory() as scratch:
+        (stand_in := Path(scratch, bundle.name)).mkdir()
+        shutil.copy(bundle / "config.json", stand_in)
+        model: ModelInfo = mlflow.pyfunc.log_model(
+            name=NAME,
+            python_model=str(Path(__file__).with_name("mlflow_model.py")),
+            artifacts={"bundle": str(stand_in)},
+            code_paths=[str(packaging.PACKAGE)],
+            pip_requirements=packaging.requirements("mlflow", "pandas", "pyarrow"),
+            signature=_SIGNATURE,
+        )
+    files = registry.files_at(registry.client.get_logged_model(model.model_id).artifact_location)
+    files.log_artifacts(str(bundle), BUNDLE_PATH)  # type: ignore[no-untyped-call]
+    return model
 
 
 def _named_for_mlflow(metrics: Mapping[str, float]) -> dict[str, float]:

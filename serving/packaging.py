@@ -17,6 +17,7 @@ ENTRY_SERVICE = "recfunnel.serving.service:Recommender"
 _SELDOM_COLLECTING = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)"  # Saves a third.
 BENTOML = (sys.executable, "-P", "-c", f"{_SELDOM_COLLECTING}; from bentoml_cli.cli import cli; cli()")
 
+_BUNDLE = "src/bundle"  # In a Bento.
 _FUNNEL_LIBRARIES = (
     "faiss-cpu",
     "numba",
@@ -44,7 +45,7 @@ def _installed(names: Iterable[str]) -> list[str]:
 
 
 def is_built(tag: str, home: Path) -> bool:
-    return (_folder(tag, home) / "bento.yaml").exists()
+    return (_folder(tag, home) / _BUNDLE).exists()
 
 
 def build(bundle: Path, model_version: int, tag: str, home: Path, project: str = "default") -> None:
@@ -60,7 +61,6 @@ def build(bundle: Path, model_version: int, tag: str, home: Path, project: str =
     delete(tag, home)  # What a killed build left.
     with tempfile.TemporaryDirectory() as context:
         shutil.copytree(PACKAGE, Path(context, "recfunnel"), ignore=shutil.ignore_patterns("__pycache__"))
-        shutil.copytree(bundle, Path(context, "bundle"))
         Path(context, "bentofile.yaml").write_text(json.dumps(bentofile))
         result = subprocess.run(
             [*BENTOML, "build", "--version", version, "--output", "tag"],
@@ -75,10 +75,24 @@ def build(bundle: Path, model_version: int, tag: str, home: Path, project: str =
             f"Cannot build the Bento of version {model_version} in {home}: {cause}\n"
             "The champion is unchanged. `recfunnel train` tries again without retraining."
         )
+    _add_bundle(bundle, _folder(tag, home) / _BUNDLE)
 
 
 def delete(tag: str, home: Path) -> None:
     shutil.rmtree(_folder(tag, home), ignore_errors=True)
+
+
+def _add_bundle(bundle: Path, place: Path) -> None:
+    """After the build, which would copy it twice. It appears whole or not at all."""
+    shutil.copytree(bundle, draft := place.with_suffix(".draft"), copy_function=_link)
+    draft.rename(place)
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # Another file system, or one with no hard links.
+        shutil.copy(source, target)
 
 
 def _folder(tag: str, home: Path) -> Path:

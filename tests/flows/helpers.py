@@ -33,7 +33,7 @@ def add_version(registry):
     with (
         mlflow_store.as_default(registry.project),
         mlflow.start_run(experiment_id=registry.experiment().experiment_id) as run,
-        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryDirectory(dir=registry.project.state) as folder,
     ):
         shutil.copytree(registry.original_folder(registry.get(1)), Path(folder, "bundle"))
         tracking.register(registry, SimpleNamespace(folder=Path(folder)), run.info.run_id)
