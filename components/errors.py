@@ -12,6 +12,10 @@ class UserError(Exception):
         super().__init__(without_passwords(message))
 
 
+class Outage(UserError):
+    """A store or a server did not answer, which says nothing of a model, the data or the settings."""
+
+
 def without_passwords(text: str) -> str:
     """Libraries quote whole addresses in their errors."""
     return re.sub(r"(?<=://)[^/\s]*@", "", text)

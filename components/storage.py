@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import Outage, UserError
 
 _INDEX = "index.json"
 
@@ -84,8 +84,10 @@ def opened(url: str) -> Iterator[tuple[Any, str]]:
     require_extra(url)
     try:
         yield url_to_fs(url, **options)
+    except UserError:
+        raise
     except Exception as error:  # botocore's errors share no base with the system's.
-        raise UserError(f"Cannot use {url}: {error}") from error
+        raise Outage(f"Cannot use {url}: {error}") from error
 
 
 def require_extra(url: str | None) -> None:

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import Outage
 from recfunnel.components.log.engines import PostgreSQL, postgres_url
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class _Session:
             return self._connection.scalar(text(query), parameters)
 
     def is_alive(self) -> bool:
-        with suppress(UserError):
+        with suppress(Outage):
             return not (self._connection.closed or self._connection.invalidated) and self.ask("SELECT true") is True
         return False
 
@@ -101,7 +101,7 @@ class Lock:
             if self._try():
                 return
             _sessions[self._file].close()
-        raise UserError(f"The lock on this project's {self._file.name} was lost with its connection. Try again.")
+        raise Outage(f"The lock on this project's {self._file.name} was lost with its connection. Try again.")
 
     def _take_among_machines(self, taken: ExitStack) -> bool:
         if self._url is None or self._file in _sessions:
@@ -129,4 +129,4 @@ def _explained() -> Iterator[None]:
         yield
     except DBAPIError as error:
         reason = str(error.orig).partition("\n")[0]
-        raise UserError(f"Cannot reach PostgreSQL: {reason}") from None
+        raise Outage(f"Cannot reach PostgreSQL: {reason}") from None

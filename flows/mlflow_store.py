@@ -14,7 +14,7 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from recfunnel.components import storage
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import Outage, UserError
 from recfunnel.components.log.engines import postgres_url
 from recfunnel.flows import environment, upgrades
 from recfunnel.flows.locks import Lock
@@ -62,7 +62,7 @@ def connect(project: Project) -> MlflowClient:
             client = MlflowClient(uri, uri)
             _place_artifacts(client, project)
         except (MlflowException, SQLAlchemyError) as error:
-            raise UserError(f"Cannot open the MLflow store: {error}") from error
+            raise Outage(f"Cannot open the MLflow store: {error}") from error
     return client
 
 

@@ -1,5 +1,7 @@
 """A server that goes away in the middle of a command is no fault of the program's, and needs no traceback."""
 
+from recfunnel.components.errors import Outage
+
 _CLIENTS = ("boto3", "botocore", "requests", "urllib3")
 
 
@@ -8,4 +10,4 @@ def is_outage(error: BaseException) -> bool:
     library, cause = type(error).__module__.partition(".")[0], error.__cause__ or error.__context__
     if library == "mlflow":
         return getattr(error, "error_code", None) == "TEMPORARILY_UNAVAILABLE" or bool(cause and is_outage(cause))
-    return library in _CLIENTS
+    return isinstance(error, Outage) or library in _CLIENTS

@@ -13,11 +13,12 @@ from pydantic import BaseModel, Field
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.config.recipe import recipe_of
 from recfunnel.components.data.dataset import Dataset
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import Outage, UserError
 from recfunnel.components.job import Job
 from recfunnel.components.warm.start import NEW_REQUESTS
 from recfunnel.flows import release, sharing, tracking
 from recfunnel.flows.dataset import with_log
+from recfunnel.flows.outages import is_outage
 from recfunnel.flows.project import Project, replace_text
 from recfunnel.flows.ranks.leading import Step, on_ranks
 from recfunnel.flows.registry import Registry, Version
@@ -81,11 +82,11 @@ class Training:
 
     @contextmanager
     def until_done(self) -> Iterator[None]:
-        """A stop or a first failure keeps the files. A second failure does not, as they may be its cause."""
+        """A stop, an outage or a first failure keeps the files. A second failure does not: they may be its cause."""
         try:
             yield
-        except Exception:
-            if self.is_resumed:
+        except Exception as error:
+            if self.is_resumed and not is_outage(error):
                 _discard(self.registry.project)
             raise
         _discard(self.registry.project)
@@ -135,9 +136,11 @@ def _warm_start(registry: Registry) -> Path | None:
     """A routine retrain, which has the champion's recipe, starts from the champion's weights."""
     if champion := registry.aliased(CHAMPION):
         try:
-            folder = registry.original_folder(champion)
-            if recipe_of(Bundle.load(folder).config) == recipe_of(registry.project.config):
+            if recipe_of(registry.config(champion)) == recipe_of(registry.project.config):
+                Bundle.load(folder := registry.original_folder(champion))  # To see that it is whole.
                 return folder
+        except Outage:
+            raise
         except UserError as error:  # A new version is the cure for a damaged one.
             logger.warning("  %s", error)
     return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recfunnel.components import manifest
-from recfunnel.components.errors import UserError, require_format
+from recfunnel.components.errors import Outage, UserError, require_format
 from recfunnel.components.experiment import Experiment
 from recfunnel.serving.downloads import Downloads
 
@@ -34,10 +34,6 @@ BUNDLE_PATH = "artifacts/bundle"
 WEIGHTS = "*.safetensors"
 
 _IMPLIED_ENROLMENT = 0.2
-
-
-class StoreUnavailable(UserError):
-    """The store did not hand over a bundle's files, which says nothing of the bundle."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +107,7 @@ def fetching(version: int) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # Each kind of store has errors of its own, and MLflow keeps only their text.
-        raise StoreUnavailable(f"Cannot fetch the bundle of version {version}: {error}") from error
+        raise Outage(f"Cannot fetch the bundle of version {version}: {error}") from error
 
 
 def require_known_format(model_tags: dict[str, str]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import BindParameter, ClauseElement, Connection, Table, bindparam, case, exc, inspect, select
 
-from recfunnel.components.errors import UserError, require_format
+from recfunnel.components.errors import Outage, UserError, require_format
 from recfunnel.components.log.engines import WAIT_SECONDS, backend_for
 from recfunnel.components.log.tables import FORMAT, head, metadata
 
@@ -22,7 +22,7 @@ _NOW: BindParameter[float] = bindparam("now")
 _TICK = head.update().values(clock=case((head.c.clock < _NOW, _NOW), else_=head.c.clock + 1e-6)).returning(head.c.clock)
 
 
-class LogUnavailable(UserError):
+class LogUnavailable(Outage):
     """The log cannot be read or written just now. Nothing was acknowledged, and the call may be repeated."""
 
     def __init__(self, reason: str) -> None:

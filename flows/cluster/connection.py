@@ -13,7 +13,7 @@ from distributed.exceptions import WorkerStartTimeoutError
 from distributed.utils import silence_logging_cmgr
 from prefect_dask.client import PrefectDaskClient
 
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import Outage, UserError
 from recfunnel.flows.cluster import remote
 from recfunnel.flows.project import Project
 from recfunnel.flows.running import tether
@@ -40,7 +40,7 @@ def connected(project: Project) -> Iterator[PrefectDaskClient]:
         try:
             client = stack.enter_context(PrefectDaskClient(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
-            raise UserError(f"Cannot reach the Dask scheduler at {address}. Start it, or mend dask.address.") from error
+            raise Outage(f"Cannot reach the Dask scheduler at {address}. Start it, or mend dask.address.") from error
         with explained(client, project):
             client.wait_for_workers(project.config.dask.workers or 1, PATIENCE_SECONDS)
             _require_our_code(client)
@@ -53,13 +53,13 @@ def explained(client: Client, project: Project) -> Iterator[None]:
     try:
         yield
     except WorkerStartTimeoutError as error:
-        raise UserError(f"The Dask scheduler {place} got no worker in {PATIENCE_SECONDS} seconds.") from error
+        raise Outage(f"The Dask scheduler {place} got no worker in {PATIENCE_SECONDS} seconds.") from error
     except KilledWorker as error:
         raise UserError(f"Workers of the Dask scheduler {place} keep dying on one part. Have they memory?") from error
     except Exception as error:  # Of whatever kind, from a client that is cut off.
         if client.status == "running" and not isinstance(error, FutureCancelledError):
             raise
-        raise UserError(f"Lost the Dask scheduler {place}.") from error
+        raise Outage(f"Lost the Dask scheduler {place}.") from error
 
 
 def _require_our_code(client: PrefectDaskClient) -> None:

@@ -15,14 +15,14 @@ from pydantic import BaseModel, TypeAdapter
 
 from recfunnel.components.columns import USER
 from recfunnel.components.data.dataset import Dataset
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import Outage, UserError
 from recfunnel.components.evaluation.results import Evaluation
-from recfunnel.components.log.store import LogUnavailable
 from recfunnel.flows import mlflow_store
 from recfunnel.flows.gates import live
 from recfunnel.flows.gates.decisions import champions
+from recfunnel.flows.outages import is_outage
 from recfunnel.flows.registry import Registry, Version
-from recfunnel.serving.lineup import CHAMPION, NAME, StoreUnavailable
+from recfunnel.serving.lineup import CHAMPION
 from recfunnel.validations import offline
 from recfunnel.validations.findings import Finding
 
@@ -58,7 +58,10 @@ def check_release(registry: Registry, version: Version) -> list[Finding]:
     try:
         funnel = Funnel.load(registry.original_folder(version))
         found = release.check(funnel, lambda users: _packaged_scores(registry, version, users, release.N), settings)
-    except Exception as error:  # Whatever it is, the version cannot serve. It may pass, so it is tried again.
+    except Exception as error:
+        if is_outage(error):
+            raise
+        # Whatever else it is, the version cannot serve. It may pass, so it is tried again.
         found, limits = [Finding(name="answers", passed=False, says=f"it cannot answer: {error!r:.300}")], []
     registry.tag(version, RELEASE_TAG, Checked(findings=found, limits=limits).model_dump_json())
     return found
@@ -75,7 +78,7 @@ def check_offline(registry: Registry, version: Version, job: Job | None = None) 
             rival = offline.Rival(
                 theirs, _precedent(registry, champion, candidate), newer, version.recipe == champion.recipe
             )
-        except (StoreUnavailable, LogUnavailable):
+        except Outage:
             raise
         except UserError as error:  # A damaged champion must not bar its replacement.
             logger.warning("  Cannot compare with the champion. %s", error)
@@ -117,8 +120,8 @@ def _packaged_scores(registry: Registry, version: Version, user_ids: Sequence[st
 
     path = list(sys.path)
     try:
-        with mlflow_store.as_default(registry.project):
-            model = load_model(registry.client.get_model_version_download_uri(NAME, str(version.number)))
+        with mlflow_store.as_default(registry.project), registry.model_folder(version) as folder:
+            model = load_model(str(folder))
     finally:
         sys.path[:] = path  # MLflow puts the model's copy of the code first.
     answers = pl.from_pandas(model.predict(pl.DataFrame({USER: user_ids}).to_pandas(), params={"n": n}))

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from recfunnel.components.config import Config
 from recfunnel.components.config.gates import GateSettings
 from recfunnel.components.durations import DAY, HOUR
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import Outage, UserError
 from recfunnel.components.experiment import Arm
 from recfunnel.components.log import traffic
 from recfunnel.components.log.store import EventLog
@@ -19,7 +19,7 @@ from recfunnel.components.log.tables import responses
 from recfunnel.flows.gates.standing import Trial
 from recfunnel.flows.project import Project
 from recfunnel.flows.registry import Registry
-from recfunnel.serving.lineup import LOOK_TAG, StoreUnavailable
+from recfunnel.serving.lineup import LOOK_TAG
 from recfunnel.validations.live import guardrails, rules
 from recfunnel.validations.live.statistics import Totals
 
@@ -102,7 +102,7 @@ def _age_in_days(registry: Registry, version: int, at: float) -> float:
     """One that is pruned or damaged counts as stale, and must not stop the experiment that would replace it."""
     try:
         return (at - registry.evaluation(registry.get(version)).end) / DAY
-    except StoreUnavailable:
+    except Outage:
         raise
     except UserError:
         return math.inf

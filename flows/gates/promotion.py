@@ -5,14 +5,14 @@ from collections.abc import Callable
 from recfunnel.components.config import Config
 from recfunnel.components.config.recipe import recipe_of, with_recipe
 from recfunnel.components.data.loading import load_dataset
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import Outage, UserError
 from recfunnel.flows import inputs
 from recfunnel.flows.gates import gate, live
 from recfunnel.flows.gates.decisions import Decider, Decision, Verdict, blocked_recipes
 from recfunnel.flows.gates.standing import Trial, Turn, turn
 from recfunnel.flows.gates.succession import crown, dropped, end_experiment
 from recfunnel.flows.registry import Registry, Version
-from recfunnel.serving.lineup import CHAMPION, StoreUnavailable
+from recfunnel.serving.lineup import CHAMPION
 from recfunnel.validations import findings
 from recfunnel.validations.findings import Finding
 
@@ -59,7 +59,7 @@ def scheduled_config(registry: Registry) -> Config:
             routine = with_recipe(config, registry.config(registry.get()))
             load_dataset(inputs.on_disk(registry.project, routine), registry.project.root)
             return routine
-        except StoreUnavailable:
+        except Outage:
             raise
         except UserError:  # The export may have lost one of the champion's columns.
             pass

@@ -12,7 +12,7 @@ import optuna
 
 from recfunnel.components import steps
 from recfunnel.components.durations import MINUTE
-from recfunnel.components.errors import UserError
+from recfunnel.components.errors import Outage, UserError
 from recfunnel.components.job import Job
 from recfunnel.components.learning import device
 from recfunnel.flows import tracking
@@ -106,6 +106,8 @@ class _Search:
         asked = {model: study.ask() for model, study in studies.items()}
         try:
             trial = self._run(stage, base, number, {k: v for own in asked.values() for k, v in own.items()})
+        except Outage:
+            raise
         except UserError as error:  # Trial 0 passed on the same data, so the settings are at fault.
             logger.info("  %s-%d failed: %s", stage.name, number, error)
             for study in studies.values():

@@ -1,6 +1,8 @@
 import math
 import shutil
+import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,8 +11,11 @@ from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 import recfunnel
 from recfunnel import UserError
 from recfunnel.api.opening import open_registry
-from recfunnel.flows.gates import gate, live
-from recfunnel.serving.lineup import StoreUnavailable
+from recfunnel.components.errors import Outage
+from recfunnel.flows import release, training
+from recfunnel.flows.gates import gate, live, promotion
+from recfunnel.flows.registry import Registry
+from recfunnel.serving import packaging
 from tests.flows.helpers import add_version
 
 
@@ -58,9 +63,9 @@ def test_an_outage_stops_the_gates_and_a_damaged_champion_does_not(registry, mon
 
     with monkeypatch.context() as outage:
         outage.setattr(LocalArtifactRepository, "_download_file", fail_for_the_champion)
-        with pytest.raises(StoreUnavailable, match="version 1"):
+        with pytest.raises(Outage, match="version 1"):
             gate.check_offline(registry, second)
-        with pytest.raises(StoreUnavailable, match="version 1"):
+        with pytest.raises(Outage, match="version 1"):
             live._age_in_days(registry, 1, time.time())
     assert gate.OFFLINE_TAG not in registry.get(2).tags
 
@@ -68,3 +73,58 @@ def test_an_outage_stops_the_gates_and_a_damaged_champion_does_not(registry, mon
         damage(champion / "evaluation.json")
         assert gate.check_offline(registry, second)
         assert live._age_in_days(registry, 1, time.time()) == math.inf
+
+
+def test_an_outage_is_no_verdict_on_a_version_or_on_unfinished_work(registry, monkeypatch):
+    second, job = add_version(registry), registry.project.folder("job")
+
+    def fail(*_):
+        raise ConnectionResetError
+
+    with monkeypatch.context() as outage:
+        outage.setattr(LocalArtifactRepository, "_download_file", fail)
+        with pytest.raises(Outage, match="version 2"):
+            promotion.admit(registry, second)
+        with pytest.raises(Outage), training.Training(registry, None, None, is_resumed=True).until_done():
+            training._warm_start(registry)
+    assert job.exists()
+    assert not registry.get(2).decided
+    assert gate.RELEASE_TAG not in registry.get(2).tags
+
+    shutil.rmtree(training._warm_start(registry))
+    assert training._warm_start(registry) is None
+
+
+def test_an_outage_of_the_inputs_is_no_lost_column(registry, monkeypatch):
+    def fail(*_, **__):
+        raise ConnectionResetError
+
+    config = registry.project.config
+    events = config.events.model_copy(update={"path": "s3://exports/events.csv"})
+    project = replace(registry.project, config=config.model_copy(update={"events": events}))
+    monkeypatch.setattr("fsspec.url_to_fs", fail)
+    monkeypatch.setattr(promotion, "has_had_its_chance", lambda *_: True)
+    with pytest.raises(Outage, match="s3://exports"):
+        promotion.scheduled_config(Registry(project))
+
+
+def test_a_release_needs_no_room_for_weights_in_tmpdir_or_in_its_bento(registry, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    staged, remove = set(), shutil.rmtree
+
+    def look_and_remove(*arguments, **options):
+        staged.update(path.name for path in scratch.rglob("*") if path.is_file())
+        remove(*arguments, **options)
+
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setattr(shutil, "rmtree", look_and_remove)
+    second = add_version(registry)
+    assert "answers" not in [each.name for each in gate.check_release(registry, second) if not each.passed]
+    release.build_bento(registry, second)
+
+    assert {"MLmodel", "bentofile.yaml"} <= staged
+    assert "ranker.safetensors" not in staged
+    home, tag = registry.project.bentoml_home, release.bento_tag(second)
+    assert packaging.is_built(tag, home)
+    packed = home.joinpath("bentos", *tag.split(":"), "src/bundle/ranker.safetensors")
+    assert packed.samefile(registry.original_folder(second) / packed.name)
