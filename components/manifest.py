@@ -1,7 +1,6 @@
 """A bundle's format version, and a checksum of each of its files."""
 
 import hashlib
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import xxhash
 from pydantic import BaseModel, ValidationError
 
 from recfunnel.components.errors import UserError, require_format
+from recfunnel.components.links import link
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
@@ -33,10 +33,7 @@ def share(source: Path, pattern: str, folder: Path) -> dict[str, str]:
     """Links some files of a sealed folder into another, and returns the checksums that they were sealed with."""
     checksums = {name: checksum for name, checksum in _read(source).checksums.items() if Path(name).match(pattern)}
     for name in checksums:
-        try:
-            (folder / name).hardlink_to(source / name)
-        except OSError:  # Another file system, or one with no hard links.
-            shutil.copyfile(source / name, folder / name)
+        link(source / name, folder / name)
     return checksums
 
 

@@ -11,6 +11,7 @@ from importlib import metadata, resources
 from pathlib import Path
 
 from recfunnel.components.errors import UserError
+from recfunnel.components.links import link
 
 PACKAGE = Path(str(resources.files("recfunnel")))
 ENTRY_SERVICE = "recfunnel.serving.service:Recommender"
@@ -84,15 +85,8 @@ def delete(tag: str, home: Path) -> None:
 
 def _add_bundle(bundle: Path, place: Path) -> None:
     """After the build, which would copy it twice. It appears whole or not at all."""
-    shutil.copytree(bundle, draft := place.with_suffix(".draft"), copy_function=_link)
+    shutil.copytree(bundle, draft := place.with_suffix(".draft"), copy_function=link)
     draft.rename(place)
-
-
-def _link(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # Another file system, or one with no hard links.
-        shutil.copy(source, target)
 
 
 def _folder(tag: str, home: Path) -> Path:

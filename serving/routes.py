@@ -112,8 +112,8 @@ async def users(body: UsersBody) -> Receipt:
 @router.post("/forget")
 async def forget(body: ForgetBody) -> Receipt:
     """Erases a user from the log, masks them in every snapshot, and keeps them out of training."""
-    log = worker().log
-    await worker().log_desk.run(lambda: log.forget(body.user_id))
+    log, users = worker().log, worker().loaded.champion.funnel.bundle.snapshot.users.vocabulary
+    await worker().log_desk.run(lambda: log.forget(*users.spellings(body.user_id)))
     return Receipt(accepted=1)
 
 

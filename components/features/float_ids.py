@@ -20,7 +20,6 @@ class FloatIds(Vocabulary):
         return super().add(list(map(self._spelled, ids)))
 
     def spellings(self, id_: str) -> list[str]:
-        """All that mean the same as `id_`."""
         known = self._spelled(id_)
         return [known, f"{known}.0"] if self._spelled(f"{known}.0") == known else [known]
 

@@ -74,6 +74,10 @@ class Vocabulary:
                 self._added_ids.append(id_)
         return self.numbers(ids)
 
+    def spellings(self, id_: str) -> list[str]:
+        """All that mean the same as `id_`."""
+        return [id_]
+
     def ids(self, numbers: Ints) -> list[str]:
         text, offsets, stored = self.table.text.data, self.table.offsets.data, len(self.table)
         return [

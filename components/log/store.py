@@ -60,12 +60,13 @@ class EventLog(News, AbstractContextManager["EventLog"]):
     def upsert_users(self, rows: Mapping[str, Row]) -> None:
         self._upsert(tables.users, [(user_id, columns, None) for user_id, columns in rows.items()])
 
-    def forget(self, user_id: str) -> None:
+    def forget(self, *user_ids: str) -> None:
+        digests = list(map(digest, user_ids))
         with self.database.writing() as (connection, now):
             for key in (tables.events.c.user_id, tables.responses.c.user_id, tables.users.c.id):
-                connection.execute(key.table.delete().where(key == user_id))
-            connection.execute(tombstones.delete().where(tombstones.c.digest == digest(user_id)))
-            self.database.insert(connection, tombstones, [(digest(user_id), now)])
+                connection.execute(key.table.delete().where(key.in_(user_ids)))
+            connection.execute(tombstones.delete().where(tombstones.c.digest.in_(digests)))
+            self.database.insert(connection, tombstones, [(each, now) for each in digests])
         self.database.scrub(now)
 
     def finish_forgetting(self) -> None:

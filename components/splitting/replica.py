@@ -1,6 +1,5 @@
 """A version that follows the event log from where it cannot be reached."""
 
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from pydantic import TypeAdapter
 
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.funnel import Funnel
+from recfunnel.components.links import link
 from recfunnel.components.log.records import ItemNews, UserNews
 
 _ITEM_NEWS = TypeAdapter(list[ItemNews])
@@ -42,17 +42,10 @@ class Replica:
         return self._funnel
 
     def save(self, folder: Path) -> None:
-        shutil.copytree(self._folder, folder / "bundle", copy_function=_link)
+        shutil.copytree(self._folder, folder / "bundle", copy_function=link)
         (folder / "items.json").write_bytes(_ITEM_NEWS.dump_json(self._excerpt.items))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         items = _ITEM_NEWS.validate_json((folder / "items.json").read_bytes())
         return cls(folder / "bundle", Bundle.load(folder / "bundle"), items)
-
-
-def _link(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # Another file system, or one with no hard links.
-        shutil.copyfile(source, target)

@@ -34,6 +34,7 @@ def faults(shop, before, now, **limits):
 @settings(max_examples=25)
 @given(end=st.floats(0.05, 0.6), growth=st.floats(0, 0.4), rolls=st.booleans())
 def test_an_export_that_grows_or_rolls_forward_passes(small_shop, export, end, growth, rolls):
+    export = part(export, 0.2)  # In its first days the shop's old recommender learns, and the click rate really rises.
     assert faults(small_shop, part(export, 0, end), part(export, growth * rolls, end + growth)) == ""
 
 

@@ -27,3 +27,10 @@ def test_a_user_forgotten_under_one_spelling_is_forgotten_under_the_other(log, f
     log.add_events([Event(asked, "a", True, 10.0)])
     log.forget(forgotten)
     assert news(log, asked) == {asked: UserNews(events=[], returned=[], forgotten=True)}
+
+
+def test_the_rows_of_every_spelling_are_erased_and_no_others(log):
+    log.add_events([Event(user, "a", True, 10.0) for user in ("1", "1.0", "2", "2.0")])
+    log.forget(*USERS.spellings("1"), *USERS.spellings("2.0"))
+    left = log.user_news(["1", "1.0", "2", "2.0"], since=0, returned_since=None)
+    assert [user for user, each in left.items() if each.events] == ["2"]
