@@ -1,5 +1,5 @@
 PYTHON ?= python3
-TEST_WORKERS ?= 1
+TEST_WORKERS ?= 2
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PROGRAMS := .venv/programs
