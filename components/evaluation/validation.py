@@ -21,6 +21,7 @@ from recfunnel.components.recall.retriever import Retriever
 
 _DEPTH = 100
 _RECALL_SHARES = np.linspace(0, 1, 11)
+_CLEARLY_WORSE = 0.04
 
 
 def recall_quality(model: FactorizationMachine, held: HeldOutLists, config: Config) -> float:
@@ -40,18 +41,28 @@ class RankerCheck:
         return self._quality([part.numpy() for part in scores])
 
     def choose_blend(self, ranker: Ranker) -> dict[str, float]:
-        """Set the ranker's share of the recall score by a parabola through a few, which evens out their noise."""
+        """Set the ranker's share of the recall score."""
         opinions, qualities = [ranker.opinions(query, found) for query, found in self._lists], []
         for share in _RECALL_SHARES:
             ranker.recall_share.fill_(share)
             qualities.append(self._quality([ranker.blend(part) for part in opinions]))
-        best = np.polyval(np.polyfit(_RECALL_SHARES, qualities, deg=2), _RECALL_SHARES).argmax()
+        best = smoothed_peak(np.array(qualities))
         ranker.recall_share.fill_(_RECALL_SHARES[best])
         return {"recall_share": _RECALL_SHARES[best], "validation": qualities[best]}
 
     def _quality(self, scores: list[Floats]) -> float:
         rescored = [found.rescored(part) for (_, found), part in zip(self._lists, scores, strict=True)]
         return self._held.quality([found.best(_DEPTH).items for found in rescored])
+
+
+def smoothed_peak(qualities: Floats) -> int:
+    """Where noisy, evenly spaced qualities peak, by a parabola through them.
+
+    A parabola cannot follow a cliff, so those that are clearly worse than the best are ruled out.
+    """
+    places = np.arange(len(qualities))
+    smoothed = np.polyval(np.polyfit(places, qualities, deg=2), places)
+    return int(np.where(qualities >= (1 - _CLEARLY_WORSE) * qualities.max(), smoothed, -np.inf).argmax())
 
 
 class StudentCheck:
