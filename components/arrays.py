@@ -114,10 +114,11 @@ def stacked(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 
 class PairSet:
-    """A set of (user, item) numbers."""
+    """A set of (user, item) numbers, or of the reverse."""
 
     def __init__(self, users: Ints, items: Ints) -> None:
-        self._keys = np.unique(users.astype(np.int64) << 32 | items)
+        # Asked for counts, NumPy sorts. Its hashing is many times slower on millions of keys.
+        self._keys, _ = np.unique(users.astype(np.int64) << 32 | items, return_counts=True)
 
     def counts(self, users: Ints) -> Ints:
         """How many items each of `users` has."""

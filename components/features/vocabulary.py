@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from recfunnel.components.arrays import Bytes, Ints, Stored
-from recfunnel.components.kernels import kernel
+from recfunnel.components.kernels import kernel, prefetch_row
 
 UNKNOWN = 0
 _CHUNK = 1_000_000
+_AHEAD = 8
 # FNV-1a, whose last bytes reach the high bits only through one more product.
 _FNV_START, _FNV_PRIME, _GOLDEN = map(np.uint64, (0xCBF29CE484222325, 0x100000001B3, 0x9E3779B97F4A7C15))
 
@@ -100,30 +101,41 @@ def _packed_list(ids: Sequence[object]) -> tuple[Bytes, Ints]:
 
 @kernel
 def _fill_slots(text: Bytes, offsets: Ints, slots: Ints) -> None:
-    for number in range(1, len(offsets)):
-        if offsets[number] > offsets[number - 1]:
-            slots[_slot_of(text, offsets, slots, text, offsets[number - 1], offsets[number])] = number
+    """The ids are distinct, so each takes the first free slot."""
+    for row, slot in enumerate(_first_slots(text, offsets, len(slots))):
+        if offsets[row + 1] > offsets[row]:
+            while slots[slot] != UNKNOWN:
+                slot = (slot + 1) & (len(slots) - 1)
+            slots[slot] = row + 1
 
 
 @kernel
 def _look_up(text: Bytes, offsets: Ints, slots: Ints, asked: Bytes, bounds: Ints, numbers: Ints) -> None:
-    for row in range(len(bounds) - 1):
-        numbers[row] = slots[_slot_of(text, offsets, slots, asked, bounds[row], bounds[row + 1])]
+    first_slots, last = _first_slots(asked, bounds, len(slots)), len(bounds) - 2
+    for row, slot in enumerate(first_slots):
+        # An id takes three reads from afar, each of which says where the next is.
+        prefetch_row(slots, first_slots[min(row + 3 * _AHEAD, last)])
+        prefetch_row(offsets, slots[first_slots[min(row + 2 * _AHEAD, last)]])
+        prefetch_row(text, offsets[slots[first_slots[min(row + _AHEAD, last)]]])
+        start, length = bounds[row], bounds[row + 1] - bounds[row]
+        while slots[slot] != UNKNOWN:
+            first, same = offsets[slots[slot] - 1], 0
+            if offsets[slots[slot]] - first == length:
+                while same < length and asked[start + same] == text[first + same]:
+                    same += 1
+                if same == length:
+                    break
+            slot = (slot + 1) & (len(slots) - 1)
+        numbers[row] = slots[slot]
 
 
 @kernel
-def _slot_of(text: Bytes, offsets: Ints, slots: Ints, asked: Bytes, start: int, end: int) -> int:
-    """Where the id `asked[start:end]` is, or the free slot where it would go."""
-    code = _FNV_START
-    for place in range(start, end):
-        code = (code ^ asked[place]) * _FNV_PRIME
-    slot = int(np.int64(code * _GOLDEN >> np.uint64(33))) & (len(slots) - 1)
-    while slots[slot] != UNKNOWN:
-        first, length, same = offsets[slots[slot] - 1], end - start, 0
-        if offsets[slots[slot]] - first == length:
-            while same < length and asked[start + same] == text[first + same]:
-                same += 1
-            if same == length:
-                break
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
+def _first_slots(text: Bytes, offsets: Ints, slot_count: int) -> Ints:
+    """Where the search for each id begins."""
+    slots = np.empty(len(offsets) - 1, np.int64)
+    for row in range(len(slots)):
+        code = _FNV_START
+        for place in range(offsets[row], offsets[row + 1]):
+            code = (code ^ text[place]) * _FNV_PRIME
+        slots[row] = np.int64(code * _GOLDEN >> np.uint64(33)) & (slot_count - 1)
+    return slots

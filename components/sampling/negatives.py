@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from recfunnel.components.arrays import Floats, Ints, Stored
+from recfunnel.components.arrays import Floats, Ints, PairSet, Stored
 from recfunnel.components.features.timeline import Timeline
 
 
@@ -36,8 +36,7 @@ class Popularity(Stored):
     def of(cls, timeline: Timeline, exponent: float) -> Self:
         clicked, count = timeline.outcomes.clicked, len(timeline.snapshot.items)
         items = timeline.outcomes.items[clicked]
-        pairs = np.unique(timeline.users_of(clicked).astype(np.int64) * count + items)
-        weights = (np.bincount(pairs % count, minlength=count) + 1.0) ** exponent
+        weights = (PairSet(items, timeline.users_of(clicked)).counts(np.arange(count)) + 1.0) ** exponent
         weights[0] = 0
         shares, clicks = weights / weights.sum(), np.bincount(items, minlength=count) + 0.1
         return cls(shares, np.cumsum(shares), clicks / clicks.sum())

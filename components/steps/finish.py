@@ -42,11 +42,13 @@ def refit(job: Job) -> None:
 
     recaller = lab.recaller(recall)
     lists = lab.label(recaller, ranker)
+    job.save("refit", ranker=ranker)
+    ranker.teacher = None  # Only its labels are needed now, and the student's tables take as much memory.
     course = student_course(lab, student, recaller, ranker, lists)
     job.report("refit", 1, {"loss": lab.trainer("student", student).cool_down(course, _STUDENT_PASSES)})
     if job.choices("mining")["rounds"] and len(newest.samples.positives):
         train_round(newest, recall, recaller, lists, epochs=1)
-    job.save("refit", recall=recall, student=student, ranker=ranker)
+    job.save("refit", recall=recall, student=student)
 
 
 def _learn_the_slice(lab: Lab, recall: FactorizationMachine, ranker: Ranker) -> Lab:
