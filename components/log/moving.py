@@ -50,7 +50,7 @@ def _carry(file: Path, url: str) -> bool:
                 target.execute(head.delete())
                 for table in metadata.sorted_tables:
                     for rows in source.execute(table.select()).mappings().partitions(MAX_ROWS):
-                        target.execute(table.insert(), rows)
+                        target.execute(table.insert(), [dict(row) for row in rows])
                     new.resume_numbering(target, table)
     return True
 
