@@ -1,7 +1,9 @@
 """Plain functions as Prefect tasks."""
 
+import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
 from prefect import Task
@@ -15,7 +17,8 @@ R = TypeVar("R")
 
 def step(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
     logger.info(name_of(function).capitalize())
-    return as_task(function)(*args, **kwargs)
+    with leaving_no_garbage():
+        return as_task(function)(*args, **kwargs)
 
 
 def as_task(function: Callable[P, R]) -> Task[P, R]:
@@ -25,3 +28,14 @@ def as_task(function: Callable[P, R]) -> Task[P, R]:
 
 def name_of(function: Callable[..., object]) -> str:
     return function.__name__.replace("_", " ")
+
+
+@contextmanager
+def leaving_no_garbage() -> Iterator[None]:
+    """One reference cycle, such as torch's late imports make, can carry a step's gigabytes into the next."""
+    gc.freeze()  # So that the collection walks only what is new.
+    try:
+        yield
+        gc.collect()
+    finally:
+        gc.unfreeze()

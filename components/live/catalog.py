@@ -1,9 +1,10 @@
 """A bundle's items as they are now, with the upserts that came after it."""
 
 import json
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
@@ -32,7 +33,8 @@ class LiveCatalog:
         self._changed_rows: dict[int, dict[str, Cell]] = {}
         self._changed: ItemColumns | None = None
         self.filtered: dict[str, Condition] = {}  # The last condition on each column, by which a successor warms up.
-        self._selection = lru_cache(_KEPT_SELECTIONS)(self._select)
+        # A bound method would make a cycle, and keep gigabytes of bundle until the collector's next full pass.
+        self._selection = lru_cache(_KEPT_SELECTIONS)(partial(LiveCatalog._select, weakref.proxy(self)))
 
     def catch_up(self, log: NewsSource) -> None:
         """News makes a new `bundle`."""

@@ -1,6 +1,7 @@
 """Whole trainings on small logs with a planted pattern."""
 
 import shutil
+import weakref
 
 import numpy as np
 import polars as pl
@@ -52,6 +53,14 @@ def test_each_relevance_model_finds_the_next_step_of_a_walk(walked, model):
     }[model]
     firsts = [ranking.item_ids[0] for ranking in order(requests, unseen)]
     assert np.mean(np.array(firsts) == list(following.values())) > 0.9
+
+
+def test_a_dropped_funnel_frees_its_bundle_at_once(walked):
+    funnel = Funnel.load(walked[0])
+    funnel.recommend([Request("0", filter={columns.ITEM: ITEMS[:5]})], 3)
+    bundle = weakref.ref(funnel.bundle)
+    del funnel
+    assert bundle() is None
 
 
 def test_the_same_seed_gives_the_same_bundle_and_another_seed_another(walked, tmp_path):
