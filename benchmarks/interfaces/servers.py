@@ -4,11 +4,14 @@ import os
 import socket
 import time
 from subprocess import PIPE, STDOUT, Popen
+from threading import Timer
 
 from benchmarks.interfaces.cases import timed
 from benchmarks.interfaces.site import RECFUNNEL, Site
 from recfunnel.api.opening import open_project
 from recfunnel.flows.running import prefect_server, tether
+
+_PATIENCE_SECONDS = 120
 
 
 def serve(site: Site) -> float:
@@ -37,7 +40,7 @@ def join(site: Site) -> float:
         meeting_point.bind(("127.0.0.1", 0))
         settings = f'events.path = "none"\ncompute = {{ machines = 2, port = {meeting_point.getsockname()[1]} }}'
         (site.folder / "joining.toml").write_text(settings)
-        return _until_it_says("Waiting for trainings", site, "join", "--config=joining.toml")
+        return _until_it_says("Waiting for a step", site, "join", "--config=joining.toml")
 
 
 def _until_it_says(text: str, site: Site, *arguments: str, **environment: str) -> float:
@@ -45,7 +48,9 @@ def _until_it_says(text: str, site: Site, *arguments: str, **environment: str) -
     with Popen(
         command, cwd=site.folder, env=os.environ | environment, stdout=PIPE, stderr=STDOUT, text=True
     ) as process:
+        (deadline := Timer(_PATIENCE_SECONDS, process.terminate)).start()
         is_ready = any(text in line for line in process.stdout)
+        deadline.cancel()
         seconds = time.perf_counter() - began
         process.terminate()
         process.communicate()
