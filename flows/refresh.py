@@ -49,7 +49,9 @@ def _write(registry: Registry, version: Version, dataset: Dataset, name: str) ->
     bundle = refreshed(Bundle.load(original), dataset)
     artifacts = registry.client.get_run(version.run_id).info.artifact_uri
     if artifacts.startswith(("file:", "/")):
-        bundle.save(Path(url2pathname(urlparse(artifacts).path), name), weights_from=original)
+        folder = Path(url2pathname(urlparse(artifacts).path), name)
+        if not folder.exists():  # A run that was registered twice has two versions, and one place for both.
+            bundle.save(folder, weights_from=original)
     else:
         folder = registry.project.folder("refresh") / "bundle"
         shutil.rmtree(folder, ignore_errors=True)  # What a kill or a failed upload left.

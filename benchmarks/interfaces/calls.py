@@ -74,7 +74,7 @@ CASES = [
     Case("train, with nothing new", call(recfunnel.train), imports("Prefect", "its server") + check_files),
     Case("refresh, after a click", call(recfunnel.refresh, Site.add_click), _REFRESH),
     Case("simulate", simulate, floors.VISITS * floors.visit),
-    Case("gate", call(recfunnel.gate, Site.add_challenger), ask_mlflow),
+    Case("gate", call(recfunnel.gate, Site.add_current_challenger), ask_mlflow),
     Case("promote", lambda site: timed(recfunnel.promote, site.add_challenger(), site.config), _REFRESH),
     Case("rollback", call(recfunnel.rollback, Site.promote_challenger), _REFRESH),
     Case(

@@ -64,7 +64,7 @@ CASES = [
     Case("join", servers.join, imports("Polars", "torch"), sized=False),
     Case("refresh, after a click", command("refresh", Site.add_click), _REFRESH),
     Case("simulate", simulate, _SERVICE + floors.VISITS * floors.visit),
-    Case("gate", command("gate", Site.add_challenger), _REGISTRY),
+    Case("gate", command("gate", Site.add_current_challenger), _REGISTRY),
     Case("promote", lambda site: command(f"promote {site.add_challenger()}")(site), _REFRESH),
     Case("rollback", command("rollback", Site.promote_challenger), _REFRESH),
     Case("tune", command(f"tune --minutes {_TUNING_SECONDS / 60}"), _REFRESH + floors.allowed(_TUNING_SECONDS)),

@@ -88,6 +88,11 @@ class Site:
         client.set_registered_model_alias(NAME, CHALLENGER, twin.version)
         return int(twin.version)
 
+    def add_current_challenger(self) -> None:
+        """Or `gate` would first refresh it."""
+        self.add_challenger()
+        recfunnel.refresh(self.config)
+
     def promote_challenger(self) -> None:
         """Unless there is already a champion to roll back to."""
         if not open_registry(self.config).rollback_target():

@@ -15,6 +15,8 @@ from recfunnel.components.columns import CLICKED, TIME
 from recfunnel.components.config import Config
 from recfunnel.components.config.recipe import recipe_of
 from recfunnel.components.data.dataset import Dataset
+from recfunnel.components.errors import UserError
+from recfunnel.components.evaluation.holdout import HeldOutLists
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.snapshot import Snapshot
 from recfunnel.components.features.timeline import Timeline
@@ -111,4 +113,8 @@ def _hold_out_the_unseen(end: float, dataset: Dataset, config: Config, folder: P
     )
     if corpus.whole.requests.times[np.append(corpus.held_out, corpus.stand_ins)].min() <= end:
         raise Unfit("it has seen a part of the held-out slice")
+    try:
+        HeldOutLists(corpus, config.serving.exclude)
+    except UserError as error:  # The longer slice of a whole training may well have some.
+        raise Unfit("none of the newest clicks could be recommended, so they cannot judge it") from error
     return corpus

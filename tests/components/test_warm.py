@@ -146,6 +146,14 @@ def test_events_taken_out_end_a_chain_but_not_those_that_roll_off(dataset, confi
         WarmStart.of(bundle, replace(dataset, events=events.filter(~bot)), config)
 
 
+def test_new_clicks_that_all_repeat_old_ones_end_a_chain(dataset, config, champion):
+    known = until(dataset, 6)
+    again = known.events.filter("clicked").tail(300)
+    again = again.with_columns(pl.col("timestamp") + 30 * DAY, pl.col("request_id") + "again")
+    with pytest.raises(Unfit, match="could be recommended"):
+        WarmStart.of(Bundle.load(champion), replace(known, events=pl.concat([known.events, again])), config)
+
+
 def test_a_damaged_start_leads_to_a_training_from_scratch(dataset, config, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("recfunnel"), "propagate", True)
     job = steps.Job(tmp_path, config, lambda *_: None, start=tmp_path / "gone")

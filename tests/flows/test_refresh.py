@@ -31,6 +31,14 @@ def test_both_arms_get_the_new_data_once_and_no_version_is_made(project_copy, re
         assert (fresh / "ranker.safetensors").samefile(original / "ranker.safetensors")
 
 
+def test_two_versions_of_one_run_are_both_refreshed(project_copy, registry):
+    source = registry.client.get_model_version_download_uri(NAME, "1")
+    twin = registry.client.create_model_version(NAME, source, registry.get().run_id)
+    registry.client.set_registered_model_alias(NAME, CHALLENGER, twin.version)
+    add_events(project_copy)
+    assert refresh(project_copy.config) == [1, 2]
+
+
 def test_a_version_that_gets_an_alias_catches_up_with_the_data_each_time(project_copy, registry):
     second = add_version(registry)
     add_events(project_copy)
