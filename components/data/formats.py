@@ -7,6 +7,7 @@ from pathlib import Path
 
 import fastexcel
 import polars as pl
+import polars.selectors as cs
 from pydantic_core import from_json
 
 from recfunnel.components.columns import ITEM, TIME, USER
@@ -15,6 +16,7 @@ from recfunnel.components.data import metarank
 from recfunnel.components.data.content import Text, line_counts, whole
 from recfunnel.components.data.delimited import read_delimited
 from recfunnel.components.data.limits import check_columns
+from recfunnel.components.data.values import as_text
 
 ROW = "recfunnel.row"
 
@@ -90,8 +92,8 @@ def _read_json(text: Text, table: str) -> pl.DataFrame:
     try:
         if metarank.recognises(next(iter(blocks))):
             return metarank.read(whole(blocks), table, ROW)
-        parts = (pl.read_ndjson(block.encode(), infer_schema_length=None) for block in blocks if block.strip())
-        return next(_numbered([_unnested(pl.concat(parts, how="diagonal_relaxed"))]))
+        parts = (_read_json_lines(block) for block in blocks if block.strip())
+        return next(_numbered([pl.concat(parts, how="diagonal_relaxed")]))
     except pl.exceptions.PolarsError as error:
         # Polars does not say which line it stopped at.
         lines = (line for block in blocks for line in block.removesuffix("\n").split("\n"))
@@ -101,6 +103,12 @@ def _read_json(text: Text, table: str) -> pl.DataFrame:
             except ValueError:
                 raise ValueError(f"line {number} is not one whole JSON object, with null for NaN") from error
         raise
+
+
+def _read_json_lines(block: str) -> pl.DataFrame:
+    """Numbers are spelled at once: 9 is a float beside 9.5, and text in another block would make it `9.0`."""
+    cells = _unnested(pl.read_ndjson(block.encode(), infer_schema_length=None))
+    return cells.with_columns(as_text(column) for column in cells.select(cs.float() | cs.list(cs.float())))
 
 
 def _unnested(cells: pl.DataFrame) -> pl.DataFrame:

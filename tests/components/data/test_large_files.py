@@ -7,6 +7,7 @@ from recfunnel.components.config.sources import FileSource
 from recfunnel.components.data import content, limits
 from recfunnel.components.data.formats import read_cells
 from recfunnel.components.data.reading import read_files
+from recfunnel.components.data.values import flattened
 from recfunnel.components.errors import UserError
 
 HEADER = "user_id,item_id,timestamp"
@@ -26,6 +27,13 @@ def test_the_size_of_a_block_changes_no_cell_and_no_row_number(tmp_path_factory,
     path = tmp_path_factory.mktemp("blocks") / "log"
     path.write_text(table.write_ndjson() if form == "json" else table.write_csv(separator=form) + "\n\nv\n")
     assert read(path, block).equals(read(path, 10**6))
+
+
+@pytest.mark.parametrize("block", [1, 30, 10**6])
+@pytest.mark.parametrize("shape", ['{"item_id": %s}', '{"item": {"id": %s}}', '{"item_id": [%s]}'])
+def test_a_json_number_is_spelled_alike_whatever_shares_its_block(tmp_path, shape, block):
+    (tmp_path / "log").write_text("\n".join(shape % value for value in ["9", "9.5", "7", '"a"']))
+    assert flattened(read(tmp_path / "log", block)["item_id"]).to_list() == ["9", "9.5", "7", "a"]
 
 
 def test_a_fault_in_a_later_block_is_given_its_line_in_the_file(tmp_path):
