@@ -14,7 +14,6 @@ import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
-from typing import TypeVar
 
 import polars as pl
 
@@ -28,8 +27,6 @@ from recfunnel.components.log.records import Event, Response
 from recfunnel.components.log.store import EventLog
 from recfunnel.components.log.traffic import health, user_totals
 
-T = TypeVar("T")
-
 USERS, ITEMS, SLATE, CLICK_RATE, BATCH = 100_000, 50_000, 20, 0.05, 100
 SPAN, WINDOW = 14 * DAY, HOUR
 
@@ -38,7 +35,7 @@ class Stopwatch:
     def __init__(self, name: str) -> None:
         self.name, self.calls, self.wall, self.cpu = name, 0, 0.0, 0.0
 
-    def time(self, call: Callable[[T], object], arguments: Iterable[T]) -> "Stopwatch":
+    def time[T](self, call: Callable[[T], object], arguments: Iterable[T]) -> Stopwatch:
         for argument in arguments:
             wall, cpu = time.perf_counter(), time.process_time()
             call(argument)

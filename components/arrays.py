@@ -118,7 +118,7 @@ class PairSet:
 
     def __init__(self, users: Ints, items: Ints) -> None:
         # Asked for counts, NumPy sorts. Its hashing is many times slower on millions of keys.
-        self._keys, _ = np.unique(users.astype(np.int64) << 32 | items, return_counts=True)
+        self._keys: Ints = np.unique(users.astype(np.int64) << 32 | items, return_counts=True)[0]
 
     def counts(self, users: Ints) -> Ints:
         """How many items each of `users` has."""

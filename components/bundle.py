@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -29,8 +29,6 @@ from recfunnel.components.recall.channels import Recaller
 from recfunnel.components.recall.fm import FactorizationMachine
 from recfunnel.components.recall.index import Index
 from recfunnel.components.recall.retriever import Retriever
-
-Record = TypeVar("Record", bound=BaseModel)
 
 ROOM = 1 / 16
 """Left after each array that has a row for each item, so that upserts extend it in place."""
@@ -133,7 +131,7 @@ def save_search(recaller: Recaller, folder: Path) -> None:
         index.save(folder / f"{channel.name.lower()}.faiss")
 
 
-def _read(kind: type[Record], path: Path) -> Record:
+def _read[Record: BaseModel](kind: type[Record], path: Path) -> Record:
     """The file is as it was written, so whatever is wrong with it is a difference between releases."""
     try:
         return kind.model_validate_json(path.read_bytes())

@@ -110,7 +110,7 @@ class Funnel:
             item = self._number_of(item_id)
             return self._lookalikes.audience(item, n) if self.bundle.catalog.listed[item] and n > 0 else {}
 
-    def warm_up(self, predecessor: "Funnel | None" = None) -> None:
+    def warm_up(self, predecessor: Funnel | None = None) -> None:
         """Compile the kernels and fill the look-ups, those that `predecessor` needed too, so that no request does."""
         for exclude in ("clicked", "none"):
             [ranking] = self.recommend([Request()], 2, exclude)

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal
 
 from recfunnel.components.candidates import Candidates
 
 Stage = Literal["log", "recall", "prerank", "rank", "rerank"]
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -20,7 +19,7 @@ class Trace:
     candidates: dict[Stage, Candidates] = field(default_factory=dict)
     failures: dict[Stage, Exception] = field(default_factory=dict)
 
-    def attempt(self, stage: Stage, work: Callable[[], Result], instead: Callable[[], Result]) -> Result:
+    def attempt[Result](self, stage: Stage, work: Callable[[], Result], instead: Callable[[], Result]) -> Result:
         began = time.perf_counter()
         try:
             return work()

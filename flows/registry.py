@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 from mlflow.entities import Experiment
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
@@ -35,9 +35,6 @@ from recfunnel.serving.lineup import (
 )
 
 _DECISION_TAG = "decision."
-
-Stored = TypeVar("Stored", bound=BaseModel)
-Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -179,7 +176,7 @@ class Registry:
             Path(scratch, name).write_text(record.model_dump_json(), encoding="utf-8")
             self.run_files(run_id).log_artifact(str(Path(scratch, name)))  # type: ignore[no-untyped-call]
 
-    def kept(self, run_id: str, name: str, kind: type[Stored]) -> Stored | None:
+    def kept[Stored: BaseModel](self, run_id: str, name: str, kind: type[Stored]) -> Stored | None:
         """None also for a file that a kill cut short."""
         return _fetched(self.run_files(run_id), name, kind)
 
@@ -214,7 +211,7 @@ class Registry:
     def _model(self) -> RegisteredModel | None:
         return _unless_absent(lambda: self.client.get_registered_model(NAME))
 
-    def _read(self, version: Version, name: str, kind: type[Stored]) -> Stored:
+    def _read[Stored: BaseModel](self, version: Version, name: str, kind: type[Stored]) -> Stored:
         """One file of the bundle, without fetching the rest."""
         with fetching(_unpruned(version)):
             record = _fetched(self.model_files(version), f"{BUNDLE_PATH}/{name}", kind)
@@ -223,7 +220,7 @@ class Registry:
         return record
 
 
-def _fetched(files: ArtifactRepository, name: str, kind: type[Stored]) -> Stored | None:
+def _fetched[Stored: BaseModel](files: ArtifactRepository, name: str, kind: type[Stored]) -> Stored | None:
     """None if it is absent or invalid. The listing tells, as a failed download looks the same in an outage."""
     if name not in (file.path for file in files.list_artifacts(name.rpartition("/")[0] or None)):
         return None
@@ -234,7 +231,7 @@ def _fetched(files: ArtifactRepository, name: str, kind: type[Stored]) -> Stored
     return None
 
 
-def _unless_absent(read: Callable[[], Found]) -> Found | None:
+def _unless_absent[Found](read: Callable[[], Found]) -> Found | None:
     try:
         return read()
     except MlflowException as error:

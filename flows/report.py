@@ -1,7 +1,5 @@
 """A version's report. Its figures stay with the MLflow run, so it can be drawn again with a newer verdict."""
 
-from __future__ import annotations
-
 import logging
 import math
 from datetime import UTC, datetime

@@ -4,24 +4,20 @@ import gc
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import ParamSpec, TypeVar
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 
 logger = logging.getLogger(__name__)
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def step(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+def step[**P, R](function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
     logger.info(name_of(function).capitalize())
     with leaving_no_garbage():
         return as_task(function)(*args, **kwargs)
 
 
-def as_task(function: Callable[P, R]) -> Task[P, R]:
+def as_task[**P, R](function: Callable[P, R]) -> Task[P, R]:
     """Ours pass files, which Prefect's cache cannot see."""
     return Task(function, name=name_of(function), cache_policy=NO_CACHE)
 

@@ -22,7 +22,7 @@ from recfunnel.flows.outages import is_outage
 from recfunnel.flows.project import Project, replace_text
 from recfunnel.flows.ranks.leading import Step, on_ranks
 from recfunnel.flows.registry import Registry, Version
-from recfunnel.flows.tasks import P, name_of, step
+from recfunnel.flows.tasks import name_of, step
 from recfunnel.serving.lineup import CHAMPION
 
 logger = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Training:
         assert version, "only once it is registered"
         return version
 
-    def once(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+    def once[**P](self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
         """A step that leaves its results in files, unless an earlier attempt finished it."""
         name = name_of(function)
         if name in self.progress.finished:

@@ -1,8 +1,6 @@
 """The bodies of responses."""
 
-from typing import NotRequired
-
-from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
+from typing import NotRequired, TypedDict
 
 from recfunnel.components.experiment import Arm
 from recfunnel.components.request import Ranking

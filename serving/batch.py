@@ -1,7 +1,5 @@
 """A table of questions in, a table of answers out."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING

@@ -19,7 +19,7 @@ from recfunnel.components.splitting.replica import Replica
 from recfunnel.serving import batch
 
 Answer = Callable[[Funnel, pl.DataFrame], pl.DataFrame]
-Tables = Generator[pl.DataFrame, None, None]
+Tables = Generator[pl.DataFrame]
 
 
 class Bulk:

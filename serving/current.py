@@ -8,6 +8,6 @@ if TYPE_CHECKING:
     from recfunnel.serving.worker import Worker
 
 
-def worker() -> "Worker":
+def worker() -> Worker:
     found: Worker = bentoml.get_current_service().worker
     return found

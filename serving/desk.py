@@ -4,9 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 _LONGEST_QUEUE = 128
 
@@ -22,7 +19,7 @@ class Desk:
         self._thread, self._waiting = ThreadPoolExecutor(1, name), 0
         self._turn = threading.Lock()  # A request that timed out has left the queue, but its work goes on.
 
-    async def run(self, work: Callable[[], Result], *, is_brief: bool = False) -> Result:
+    async def run[Result](self, work: Callable[[], Result], *, is_brief: bool = False) -> Result:
         """Work that `is_brief` and finds no other is done on the loop itself, which saves two changes of thread."""
         if self._waiting >= _LONGEST_QUEUE:
             raise Busy("The service is past its capacity. Try again, or add --workers.")
@@ -39,6 +36,6 @@ class Desk:
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _in_turn(self, work: Callable[[], Result]) -> Result:
+    def _in_turn[Result](self, work: Callable[[], Result]) -> Result:
         with self._turn:
             return work()

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.config.serving import Exclude
@@ -28,7 +28,6 @@ from recfunnel.serving.lineup import Release
 from recfunnel.serving.schemas import Visit
 from recfunnel.serving.versions import Assignment, Loaded, Versions
 
-Result = TypeVar("Result")
 Route = Literal["recommend", "rank", "recall", "prerank"]
 StagesOf = Callable[[Path], Callable[[Bundle], Stages]]
 
@@ -77,11 +76,11 @@ class Worker:
         )
         return answer
 
-    async def briefly(self, work: Callable[[], Result]) -> Result:
+    async def briefly[Result](self, work: Callable[[], Result]) -> Result:
         """At the funnel desk. Split stages are called through the loop, so then the work must stay off it."""
         return await self.funnel_desk.run(work, is_brief=not self.arguments.split)
 
-    async def ask_champion(self, ask: Callable[[Funnel], Result]) -> tuple[Answer, Result]:
+    async def ask_champion[Result](self, ask: Callable[[Funnel], Result]) -> tuple[Answer, Result]:
         champion = self.loaded.champion
         return _answer(champion), await self.funnel_desk.run(lambda: ask(champion.funnel))
 

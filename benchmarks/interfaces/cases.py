@@ -5,11 +5,9 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from benchmarks.interfaces.site import Site
-
-T = TypeVar("T")
 
 REPEATS = 100
 """Of what takes milliseconds, with another question each time."""
@@ -32,10 +30,10 @@ class Floor:
 
         return remembering
 
-    def __add__(self, other: "Floor") -> "Floor":
+    def __add__(self, other: Floor) -> Floor:
         return Floor(f"{self.name} + {other.name}", lambda site: self.seconds(site) + other.seconds(site))
 
-    def __rmul__(self, count: int) -> "Floor":
+    def __rmul__(self, count: int) -> Floor:
         return Floor(f"{count} × ({self.name})", lambda site: count * self.seconds(site))  # noqa: RUF001
 
 
@@ -60,5 +58,5 @@ def timed(work: Callable[..., object], *arguments: object, **keywords: object) -
     return time.perf_counter() - began
 
 
-def median_time(work: Callable[[T], object], inputs: Iterable[T]) -> float:
+def median_time[T](work: Callable[[T], object], inputs: Iterable[T]) -> float:
     return statistics.median(timed(work, each) for each in inputs)

@@ -34,7 +34,7 @@ class Result:
     lap: Lap
     scores: tuple[float, ...]
 
-    def matches(self, other: "Result") -> bool:
+    def matches(self, other: Result) -> bool:
         return all(ours >= theirs for ours, theirs in zip(self.scores, other.scores, strict=True))
 
 

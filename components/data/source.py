@@ -98,7 +98,7 @@ class Source:
             self._counts[name] = counted.collect(engine="streaming")
         return self._counts[name]
 
-    def count_unknown_to(self, table: "Source", key: str) -> int:
+    def count_unknown_to(self, table: Source, key: str) -> int:
         counts = self.counts(key)
         return int(counts["rows"].filter(~table.holds(counts[key])).sum())
 
@@ -106,7 +106,7 @@ class Source:
         """Where the first few of these rows are, and what the column says there."""
         first = self.text.select(pl.all().gather(list(islice(indices, EXAMPLES))))
         values = flattened(first[column.given]).to_list() if column else [None] * first.height
-        return tuple(map(Example, first[FILE], first[ROW], values))
+        return tuple(map(Example, first[FILE], first[ROW], values, strict=True))
 
     def leave_out(self, rows: pl.Series, reason: str, column: Column | None = None) -> Self:
         """The source without these rows, and with a record of them."""

@@ -105,7 +105,7 @@ def _slate_table(bundle: Bundle, held: HeldOutSlates) -> Table:
         figures = {"auc": auc(scores[name], held.clicked), "gauc": auc(scores[name], held.clicked, held.groups)}
         table[name] = {metric: value for metric, value in figures.items() if value is not None}
     if observed := held.clicked[~held.calibrating].sum():
-        table["ranker"]["calibration"] = scores["ranker"][~held.calibrating].sum() / observed
+        table["ranker"]["calibration"] = float(scores["ranker"][~held.calibrating].sum() / observed)
     return table
 
 

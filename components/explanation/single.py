@@ -40,5 +40,6 @@ def explain(funnel: Funnel, request: Request, item_id: str, n: int = 20, exclude
     shares = click_shares(model, query, side)
     clicked = np.array(sorted(shares, key=lambda number: -abs(shares[number]))[:_CLICKS_TOLD], np.int64)
     title, *titles = labels.titles(catalog.rows(np.append(item, clicked)), bundle.config)
-    clicks = map(PastClick, bundle.catalog.vocabulary.ids(clicked), titles, map(shares.__getitem__, clicked.tolist()))
+    told = [shares[number] for number in clicked.tolist()]
+    clicks = map(PastClick, bundle.catalog.vocabulary.ids(clicked), titles, told, strict=True)
     return Explanation(*asked, title, is_new, fate, MODEL, fate.stages[0].score, parts, list(clicks), features)

@@ -29,7 +29,7 @@ class Bags(Stored):
     numbers: Ints
     weights: Floats
 
-    def __getitem__(self, rows: Ints) -> "Bags":
+    def __getitem__(self, rows: Ints) -> Bags:
         return Bags(self.numbers.take(rows, axis=0), self.weights.take(rows, axis=0))
 
     @classmethod
@@ -38,7 +38,7 @@ class Bags(Stored):
         return cls(numbers[..., None].astype(np.int32), np.ones((*numbers.shape, 1), np.float32))
 
     @classmethod
-    def join(cls, parts: Sequence["Bags"]) -> Self:
+    def join(cls, parts: Sequence[Bags]) -> Self:
         return cls(
             np.concatenate([part.numbers for part in parts], axis=-1),
             np.concatenate([part.weights for part in parts], axis=-1),

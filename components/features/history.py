@@ -58,7 +58,7 @@ class History(Stored):
             self.items[events], self.times[events], self.clicked[events], ends - (self.ends - self.starts), ends
         )
 
-    def extended(self, added: Mapping[int, "History"]) -> Self:
+    def extended(self, added: Mapping[int, History]) -> Self:
         """With the events of `added[row]` merged into that row by time."""
         parts: list[History] = [self.compact(), *added.values()]
         rows = np.concatenate([np.arange(len(self)), list(added)])

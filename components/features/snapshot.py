@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from recfunnel.components.features.trends import TRENDS
 from recfunnel.components.request import Request
 from recfunnel.components.selection import Selection
 
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -40,9 +38,7 @@ class Snapshot:
     end: float
     read_at: float = 0.0
 
-    def query(
-        self, profiles: Bags, now: Floats, context: Bags, history: History, periods: Ints | None = None
-    ) -> "Query":
+    def query(self, profiles: Bags, now: Floats, context: Bags, history: History, periods: Ints | None = None) -> Query:
         """The one place where a request's features are made, for training and for serving."""
         recent = history.recent_clicks
         about_history: dict[str, Values] = {ACTIVITY: recent.counts, GAP: now - recent.times[:, -1]}
@@ -50,12 +46,12 @@ class Snapshot:
         periods = np.full(len(now), len(self.trends) - 1) if periods is None else periods
         return Query(self, Bags.join(parts), history, now, periods)
 
-    def query_at_end(self, users: Ints, now: Floats, context: Bags | None = None) -> "Query":
+    def query_at_end(self, users: Ints, now: Floats, context: Bags | None = None) -> Query:
         """Requests that know the whole log."""
         context = context or self.encode_context([Request()] * len(users))
         return self.query(self.users.features[users], now, context, self.histories[users])
 
-    def sample_query(self, count: int) -> "Query":
+    def sample_query(self, count: int) -> Query:
         """Requests from users spread evenly over all that are known, for measuring and warming up."""
         users = np.unique(np.linspace(0, len(self.users) - 1, count, dtype=np.int32))
         return self.query_at_end(users, np.full(len(users), self.end))
@@ -117,11 +113,11 @@ class Query:
     def __len__(self) -> int:
         return len(self.now)
 
-    def __getitem__(self, rows: Ints) -> "Query":
+    def __getitem__(self, rows: Ints) -> Query:
         parts = self.fields[rows], self.history[rows], self.now[rows], self.periods[rows]
         return Query(self.snapshot, *parts, self.only, None if self.returned is None else self.returned[rows])
 
-    def once(self, model: object, work: Callable[[], Result]) -> Result:
+    def once[Result](self, model: object, work: Callable[[], Result]) -> Result:
         """A model's side of the requests. Only a live query keeps it, since in training the models change."""
         if not self.is_live:
             return work()

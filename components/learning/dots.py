@@ -28,7 +28,7 @@ def trainable_dots(users: Tensor, table: Tensor, rows: Ints) -> Tensor:
     if not torch.is_grad_enabled():
         return torch.from_numpy(dots(users.numpy(force=True), table.contiguous().numpy(force=True), rows))
     inputs = users.contiguous(), table.contiguous(), np.ascontiguousarray(rows, np.int32)
-    products: Tensor = _Dots.apply(*inputs)  # type: ignore[no-untyped-call]
+    products: Tensor = _Dots.apply(*inputs)
     return products
 
 

@@ -44,7 +44,7 @@ class Embedding(nn.Module):
         table = self.weight.data
         sums: Tensor = (compiled if table.is_cpu else portable).gather(table, numbers, weights, groups, shape)
         if torch.is_grad_enabled():
-            sums = _Noted.apply(self.weight, sums, self._pending, numbers, weights, groups)  # type: ignore[no-untyped-call]
+            sums = _Noted.apply(self.weight, sums, self._pending, numbers, weights, groups)
         return sums
 
     def add_gradient(self, rows: Ints, gradients: Tensor) -> None:

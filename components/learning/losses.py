@@ -17,7 +17,7 @@ MASKED = -1e4  # Finite, so that a row with nothing in it gives no NaN.
 
 def sampled_softmax(positives: Tensor, negatives: Tensor, weights: Tensor) -> Tensor:
     """Σ weight · -log(e^p / (e^p + Σ e^n))"""
-    log_totals = _LogSumExp.apply(negatives)  # type: ignore[no-untyped-call]
+    log_totals = _LogSumExp.apply(negatives)
     return (weights * F.softplus(log_totals - positives)).sum()
 
 

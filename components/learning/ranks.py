@@ -5,7 +5,6 @@ In a lone process, all of this does nothing.
 """
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +13,6 @@ from torch.nn import functional as F
 
 from recfunnel.components.arrays import Ints
 from recfunnel.components.learning.embedding import Embedding
-
-Decision = TypeVar("Decision")
 
 
 def count() -> int:
@@ -31,7 +28,7 @@ def is_first() -> bool:
     return number() == 0
 
 
-def agreed(decide: Callable[[], Decision]) -> Decision:
+def agreed[Decision](decide: Callable[[], Decision]) -> Decision:
     """Rank 0's answer, which only it works out."""
     if count() == 1:
         return decide()

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 from safetensors.torch import load_file, save_file
 from torch import nn
 
 from recfunnel.components.learning.embedding import LOADING
-
-Model = TypeVar("Model", bound=nn.Module)
 
 
 def save_weights(model: nn.Module, path: Path) -> None:
@@ -22,7 +20,7 @@ def save_weights(model: nn.Module, path: Path) -> None:
     draft.replace(path)
 
 
-def load_weights(build: Callable[[], Model], path: Path) -> Model:
+def load_weights[Model: nn.Module](build: Callable[[], Model], path: Path) -> Model:
     token = LOADING.set(True)
     try:
         model = build()

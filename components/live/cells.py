@@ -48,7 +48,7 @@ def _typed(name: str, value: Given, source: TableSource | None) -> Cell:
 def as_number(name: str, value: object) -> float:
     try:
         number = float(value)  # type: ignore[arg-type]  # A list raises the TypeError.
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         number = math.nan
     if not math.isfinite(number):
         raise UserError(f"'{name}' takes a number, not {str(value)[:60]!r}.")

@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
-from typing import Any, TypeVar
+from itertools import batched, chain
+from typing import Any
 
 from sqlalchemy import BindParameter, ClauseElement, Connection, Table, bindparam, case, exc, inspect, select
 
@@ -14,7 +14,6 @@ from recfunnel.components.log.engines import WAIT_SECONDS, backend_for
 from recfunnel.components.log.tables import FORMAT, head, metadata
 
 Rows = list[tuple[Any, ...]]
-Key = TypeVar("Key")
 
 MAX_ROWS = 1000  # In one statement, whose parameters both databases limit.
 _TOO_LARGE_TO_INDEX = "54000"
@@ -77,8 +76,7 @@ class Database:
         names = [column.name for column in table.columns if column is not table.autoincrement_column]
         blanks = f"({','.join([self._backend.placeholder] * len(names))})"
         added = 0
-        for start in range(0, len(rows), MAX_ROWS):
-            part = rows[start : start + MAX_ROWS]
+        for part in in_parts(rows):
             values = ",".join([blanks] * len(part))
             statement = f"INSERT INTO {table.name} ({','.join(names)}) VALUES {values} ON CONFLICT DO NOTHING"
             added += connection.exec_driver_sql(statement, tuple(chain.from_iterable(part))).rowcount
@@ -131,5 +129,5 @@ class Database:
         return LogUnavailable(reason)
 
 
-def in_parts(keys: Sequence[Key]) -> Iterator[Sequence[Key]]:
-    return (keys[start : start + MAX_ROWS] for start in range(0, len(keys), MAX_ROWS))
+def in_parts[Key](keys: Iterable[Key]) -> Iterator[Sequence[Key]]:
+    return batched(keys, MAX_ROWS, strict=False)

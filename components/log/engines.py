@@ -113,7 +113,7 @@ def postgres_url(url: str) -> URL:
     """With our driver, and with limits to the wait for a server that has vanished unless the address sets its own."""
     try:
         parsed = make_url(url)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise UserError(_BAD_URL) from None  # The cause quotes the URL.
     # After a bare @ in a password, the rest of it would be taken for the host, and shown in errors.
     if parsed.get_backend_name() not in ("postgres", "postgresql") or url.count("@") > 1:

@@ -100,7 +100,7 @@ class EventLog(News, AbstractContextManager["EventLog"]):
         with self.database.writing() as (connection, now):
             last = connection.execute(select(head.c.revision)).scalar_one()
             rows = {}
-            for keys in in_parts([key for key, _, _ in changes]):
+            for keys in in_parts(key for key, _, _ in changes):
                 removed = connection.execute(table.delete().where(table.c.id.in_(keys)).returning(table))
                 rows.update({row.id: tuple(row) for row in removed})
             for revision, (key, columns, hidden) in enumerate(changes, start=last + 1):
@@ -115,14 +115,14 @@ def _forgotten_at(connection: Connection, user_ids: Collection[str]) -> dict[str
     owners = {digest(user_id): user_id for user_id in user_ids}
     return {
         owners[found]: received
-        for digests in in_parts(list(owners))
+        for digests in in_parts(owners)
         for found, received in connection.execute(tombstones.select().where(tombstones.c.digest.in_(digests)))
     }
 
 
 def _written(connection: Connection, responses: Sequence[Response]) -> set[str]:
     """Found by their times, which have an index."""
-    stored, times = tables.responses.c, list({response.time for response in responses})
+    stored, times = tables.responses.c, {response.time for response in responses}
     queries = (select(stored.request_id).where(stored.time.in_(part)) for part in in_parts(times))
     return {request_id for query in queries for request_id in connection.scalars(query)}
 

@@ -57,7 +57,7 @@ class Cold(Student):
         return tensor(candidates.recall_scores) + corrections.float()
 
     @torch.no_grad()
-    def keep_best_fields(self, scout: "Cold", query: Query, candidates: Candidates) -> None:
+    def keep_best_fields(self, scout: Cold, query: Query, candidates: Candidates) -> None:
         """Keep those to which a trained scout gives the highest mean weight on these candidates."""
         assert scout.gate, "only a scout weighs its fields"
         features, trends, rows = query.distinct(candidates.items)

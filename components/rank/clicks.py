@@ -93,7 +93,7 @@ class Impressions:
     present: Bools
 
     @classmethod
-    def of(cls, samples: Samples, batch: Ints, rng: Generator) -> "Impressions":
+    def of(cls, samples: Samples, batch: Ints, rng: Generator) -> Impressions:
         query = hide_fields(samples.timeline.query(samples.slates.requests[batch]), rng)
         rows, outcomes = samples.slates.rows(batch), samples.timeline.outcomes
         return cls(query, rows, outcomes.items[rows], outcomes.clicked[rows], rows != ABSENT)

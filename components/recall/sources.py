@@ -26,7 +26,7 @@ class Votes:
     weights: Floats
 
     @classmethod
-    def of(cls, items: Ints, weights: Floats) -> "Votes":
+    def of(cls, items: Ints, weights: Floats) -> Votes:
         """From arrays whose first axis is the request."""
         rows = np.arange(len(items)).repeat(items[0].size)
         return cls(rows, items.ravel(), np.broadcast_to(weights, items.shape).ravel())

@@ -23,7 +23,7 @@ _PRERANK_STEPS = (20, 30, 50, 70, 100, 200, 500, 1000, 2000, 5000)
 
 def try_smaller(passage: Passage) -> list[Counts]:
     """The present counts are the last. With no click found at all, there is no quality to keep."""
-    settings, catalogue = passage.bundle.config.serving, passage.bundle.catalog.listed.sum()
+    settings, catalogue = passage.bundle.config.serving, passage.bundle.catalog.listed.sum().item()
 
     def steps(smaller: tuple[int, ...], present: int) -> list[int]:
         return [*(step for step in smaller if step < min(present, catalogue)), max(present, LIST_LENGTH)]

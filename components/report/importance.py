@@ -58,7 +58,7 @@ def _swapped(bags: Bags, rows: Ints, donors: Ints, slots: Bools) -> Bags:
     """A copy, in which `rows` have the `slots` of their `donors`."""
     numbers, weights = bags.numbers.copy(), bags.weights.copy()
     for values in (numbers, weights):
-        values[np.ix_(rows, slots)] = values[np.ix_(donors, slots)]
+        values[rows[:, None], slots] = values[donors[:, None], slots]
     return Bags(numbers, weights)
 
 

@@ -15,7 +15,7 @@ def mean_of(values: Floats) -> Estimate | None:
     """None where so few differ from zero that their spread says nothing."""
     if np.count_nonzero(values) < _MIN_NONZERO:
         return None
-    return _around(values.mean(), _Z * values.std(ddof=1) / sqrt(len(values)))
+    return _around(values.mean().item(), _Z * values.std(ddof=1).item() / sqrt(len(values)))
 
 
 def rate_of(outcomes: Bools) -> Estimate:
@@ -32,9 +32,10 @@ def ratio_of(scores: Floats, reference: Floats, replaced: float) -> Estimate:
     By luck, no replaced item may be one that was clicked. So the spread also counts the users whom that share
     should have cost a typical score, up to one.
     """
-    ratio, found = scores.sum() / reference.sum(), reference[reference > 0]
+    total, found = reference.sum().item(), reference[reference > 0]
+    ratio = scores.sum().item() / total
     unseen = min(replaced * len(found), 1) * np.square(found).mean()
-    return _around(ratio, _Z * sqrt(np.square(scores - ratio * reference).sum() + unseen) / reference.sum())
+    return _around(ratio, _Z * sqrt(np.square(scores - ratio * reference).sum() + unseen) / total)
 
 
 def _around(value: float, margin: float) -> Estimate:

@@ -32,7 +32,7 @@ def measure(job: Job) -> Figures:
         serving=bundle.config.serving,
         stages=passage.stages(),
         segments=_segments(passage, is_head),
-        head_items=is_head.sum(),
+        head_items=is_head.sum().item(),
         head_places=is_head[passage.lists].sum() / np.count_nonzero(passage.lists),
         tried=tried,
         suggested=counts.suggest(passage, tried),
@@ -73,9 +73,10 @@ def _segments(passage: Passage, is_head: Bools) -> dict[str, Segment]:
             return ndcg_by_user(wanted.hits(lists[rows]), wanted.counts, LIST_LENGTH)
 
         ours, theirs = quality(passage.lists), {name: quality(lists) for name, lists in rivals.items()}
-        best = max(theirs, key=lambda name: theirs[name].mean())
+        means = {name: scores.mean().item() for name, scores in theirs.items()}
+        best = max(means, key=means.__getitem__)
         lead = mean_of(ours - theirs[best])
-        return Segment(users=len(ours), funnel=ours.mean(), baseline_name=best, baseline=theirs[best].mean(), lead=lead)
+        return Segment(users=len(ours), funnel=ours.mean().item(), baseline_name=best, baseline=means[best], lead=lead)
 
     return {name: segment(part) for name, part in parts.items() if part.any()}
 
@@ -87,5 +88,6 @@ def _calibration(bundle: Bundle, held: HeldOutSlates) -> list[Bin]:
     chances, clicked = chances[judged], held.clicked[judged]
     bins = np.array_split(chances.argsort(), np.clip(clicked.sum() // _CLICKS_PER_BIN, 1, _BINS))
     return [
-        Bin(impressions=len(rows), predicted=chances[rows].mean(), observed=rate_of(clicked[rows])) for rows in bins
+        Bin(impressions=len(rows), predicted=chances[rows].mean().item(), observed=rate_of(clicked[rows]))
+        for rows in bins
     ]

@@ -63,7 +63,7 @@ class Passage:
             "rank": [batch.ranked.first(LIST_LENGTH) for batch in self.batches],
             "re-rank": [batch.served for batch in self.batches if config.rerank.spacing or config.rerank.diversity],
         }
-        catalogue = Stage(items=self.bundle.catalog.listed.sum(), found=1)
+        catalogue = Stage(items=self.bundle.catalog.listed.sum().item(), found=1)
         return {"catalogue": catalogue} | {name: self._stage(parts) for name, parts in passed.items() if parts}
 
     def _stage(self, parts: list[Candidates]) -> Stage:

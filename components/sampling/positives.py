@@ -36,7 +36,7 @@ class Positives(Stored):
         A large basket gives a part of itself each time, and weighs the square root of that part's size.
         """
         counts = (self.offsets[samples + 1] - self.offsets[samples])[:, None]
-        columns = np.arange(min(counts.max(), _MAX_PER_REQUEST))
+        columns = np.arange(min(counts.max().item(), _MAX_PER_REQUEST))
         present = columns < counts
         items = self.items[self.offsets[samples, None] + (rng.integers(counts) + columns) % counts]
         return items * present, present / np.sqrt(present.sum(axis=1, keepdims=True))

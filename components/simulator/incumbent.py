@@ -34,7 +34,7 @@ class Incumbent:
         item = self._draw(on_sale * self._sales, len(visit))
 
         exploring = channel < _EXPLORING_SHARE
-        item[exploring] = self._draw(on_sale * 1.0, exploring.sum())
+        item[exploring] = self._draw(on_sale * 1.0, int(exploring.sum()))
 
         remembered = self._last_categories[user, self._rng.integers(3, size=len(visit))]
         for category in np.unique(self._catalogue.category[on_sale]):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,8 +15,6 @@ from recfunnel.components.simulator.catalogue import SHARE_LAUNCHED_LATER, Catal
 from recfunnel.components.simulator.shoppers import SHARE_JOINING_LATER, Shoppers
 
 FUTURE_DAYS = 360
-
-Rows = TypeVar("Rows", Catalogue, Shoppers)
 
 
 @dataclass(frozen=True)
@@ -52,11 +50,11 @@ class World:
         return Vocabulary(self.catalogue.table.to_series().to_list())
 
 
-def _joined(old: Rows, new: Rows) -> Rows:
+def _joined[Rows: (Catalogue, Shoppers)](old: Rows, new: Rows) -> Rows:
     def join(first: Any, second: Any) -> Any:
         return pl.concat([first, second]) if isinstance(first, pl.DataFrame) else np.concatenate([first, second])
 
-    return type(old)(*map(join, vars(old).values(), vars(new).values()))
+    return type(old)(*map(join, vars(old).values(), vars(new).values(), strict=True))
 
 
 def _rows(known: Vocabulary, ids: Iterable[str]) -> NDArray[np.int64]:

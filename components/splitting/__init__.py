@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 
 class Kit(Protocol):
@@ -14,15 +14,12 @@ class Kit(Protocol):
     def load(cls, folder: Path) -> Self: ...
 
 
-K = TypeVar("K", bound=Kit)
-Part = TypeVar("Part")
-Result = TypeVar("Result")
-
-
 class Workers:
     """By default, this process. `flows.cluster` puts Dask's in its place."""
 
-    def map(self, work: Callable[[K, Part], Result], kit: K, parts: Iterable[Part]) -> Iterator[Result]:
+    def map[K: Kit, Part, Result](
+        self, work: Callable[[K, Part], Result], kit: K, parts: Iterable[Part]
+    ) -> Iterator[Result]:
         """`work` on each part, in order. Only a few parts are taken ahead of their results.
 
         A part may be done twice, and at any time. So `work` draws nothing at random but from what its part holds,

@@ -87,7 +87,7 @@ def _grown(old: nn.Module, new: nn.Module, growth: Growth) -> nn.Module:
 
 def _check_turnover(earlier: Snapshot, chosen_at: float, times: Floats) -> None:
     """A chain of warm starts ends once a good part of the log is newer than its choices, or was filled in since."""
-    filled_in = max((times <= earlier.end).sum() - len(earlier.histories.items), 0)
+    filled_in = max(int((times <= earlier.end).sum()) - len(earlier.histories.items), 0)
     if (times > chosen_at).sum() + filled_in > _MAX_NEW_SHARE * len(times):
         raise Unfit("over a third of the log has arrived since the last training from scratch")
 

@@ -1,7 +1,5 @@
 """`Workers.map` on Dask, which does a lost worker's parts again on another."""
 
-from __future__ import annotations
-
 import logging
 import pickle
 from collections import deque
@@ -17,7 +15,7 @@ from prefect.context import FlowRunContext
 from prefect.settings import get_current_settings
 from prefect_dask.client import PrefectDaskClient
 
-from recfunnel.components.splitting import K, Kit, Part, Result, Workers
+from recfunnel.components.splitting import Kit, Workers
 from recfunnel.flows.cluster import remote, shipping
 from recfunnel.flows.cluster.connection import PATIENCE_SECONDS, connected, explained
 from recfunnel.flows.project import Project
@@ -46,16 +44,18 @@ class DaskWorkers(Workers):
         self._context = copy_context()
         self._do_part = as_task(remote.do_part) if _can_report_to_prefect(project) else remote.do_part
 
-    def map(self, work: Callable[[K, Part], Result], kit: K, parts: Iterable[Part]) -> Iterator[Result]:
+    def map[K: Kit, Part, Result](
+        self, work: Callable[[K, Part], Result], kit: K, parts: Iterable[Part]
+    ) -> Iterator[Result]:
         return self._maps.enter_context(closing(self._results(work, kit, parts)))
 
     def close(self) -> None:
         """Ends the maps that an error left unfinished, while their workers can still be told."""
         self._maps.close()
 
-    def _results(
+    def _results[K: Kit, Part, Result](
         self, work: Callable[[K, Part], Result], kit: K, parts: Iterable[Part]
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         under_way: deque[Future[bytes]] = deque()
         with explained(self._client, self._project), self._parcel_of(kit) as parcel:
             try:

@@ -3,8 +3,6 @@
 Only measuring needs torch, so it is imported there: a look at an experiment must start quickly.
 """
 
-from __future__ import annotations
-
 import logging
 import sys
 from collections.abc import Sequence

@@ -55,10 +55,11 @@ def _copy_files(job: Job, takes_part: bool) -> None:
 
     members = ranks.from_each(torch.tensor(takes_part))
     group, files = dist.new_group([rank for rank, is_in in enumerate(members) if is_in]), ranks.agreed(sizes)
-    for name, size in files.items() if takes_part else ():
-        (job.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        mapped = torch.from_file(str(job.folder / name), shared=not ranks.is_first(), size=size, dtype=torch.uint8)
-        dist.broadcast(mapped, src=0, group=group)
+    if isinstance(group, dist.ProcessGroup):  # The ranks outside it are given a number.
+        for name, size in files.items():
+            (job.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            mapped = torch.from_file(str(job.folder / name), shared=not ranks.is_first(), size=size, dtype=torch.uint8)
+            dist.broadcast(mapped, src=0, group=group)
     dist.barrier()
 
 

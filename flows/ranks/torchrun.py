@@ -26,7 +26,7 @@ def agent(
         own_address = probe.getsockname()[0]
     environment = {
         "GLOO_SOCKET_IFNAME": _interface_of(own_address),
-        "OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // compute.ranks, 1)),
+        "OMP_NUM_THREADS": str(max((os.process_cpu_count() or 1) // compute.ranks, 1)),
         **os.environ,
         "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
         "PYTHONSAFEPATH": "1",

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect import Flow, State, flow
 from prefect.client.schemas.objects import FlowRun
@@ -29,8 +29,6 @@ from recfunnel.flows.registry import Registry
 from recfunnel.flows.running import notifications
 
 logger = logging.getLogger(__name__)
-
-R = TypeVar("R")
 
 
 def report_end(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
@@ -121,7 +119,7 @@ def _look(project: Project, at: float | None = None, *, guardrails_only: bool = 
         logger.info("%s", decision)
 
 
-def _run(config_path: Path, work: Callable[[Project], R]) -> R | None:
+def _run[R](config_path: Path, work: Callable[[Project], R]) -> R | None:
     """Scheduled runs do not queue up: one that finds the last still going is skipped."""
     logging.getLogger("recfunnel").setLevel(logging.INFO)
     project = Project.open(config_path)

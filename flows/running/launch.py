@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 _started: dict[Path, prefect_server.PrefectServer] = {}
 
 
-def train(project: Project, *, accept_data: bool, full: bool) -> "Outcome":
+def train(project: Project, *, accept_data: bool, full: bool) -> Outcome:
     """The libraries are imported and the registry is made while the server starts, which takes about as long."""
     with project.lock("training"), prefect_api(project) as wait_for_url:
         logger.info("Starting the flow")

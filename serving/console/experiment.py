@@ -46,13 +46,13 @@ def read(uri: str, running: Experiment | None) -> Course | None:
 
 
 @cache
-def _client(uri: str) -> "MlflowClient":
+def _client(uri: str) -> MlflowClient:
     from mlflow import MlflowClient
 
     return MlflowClient(uri, uri)
 
 
-def _read(client: "MlflowClient", running: Experiment | None) -> Course | None:
+def _read(client: MlflowClient, running: Experiment | None) -> Course | None:
     looks = [
         (json.loads(version.tags[LOOK_TAG]), version)
         for version in client.search_model_versions(f"name = '{NAME}'")

@@ -5,7 +5,7 @@ import grimp
 
 from recfunnel.serving import packaging
 
-COME_WITH_THE_BENTO = {"recfunnel", "bentoml", "llvmlite", "pydantic_core", "typing_extensions"}
+COME_WITH_THE_BENTO = {"recfunnel", "bentoml", "llvmlite", "pydantic_core"}
 
 
 def test_the_requirements_cover_all_that_the_service_can_import():

@@ -1,7 +1,5 @@
 """Seeing what a version does, and why."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING

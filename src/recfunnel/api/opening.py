@@ -1,7 +1,5 @@
 """Finds a project, its registry and its service."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING

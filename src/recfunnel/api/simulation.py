@@ -1,7 +1,5 @@
 """Traffic from the simulated shop."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The whole story on the simulated shop. It edits a config, trains and sends traffic: the gates do the rest."""
 
-from __future__ import annotations
-
 import logging
 import re
 import shutil

@@ -1,7 +1,5 @@
 """What a training or a tuning found, for a terminal."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Mapping
 from pathlib import Path

@@ -54,7 +54,9 @@ def up(project: Project, ports: Mapping[str, int], workers: int) -> NoReturn:
             for deployment in deployments:
                 scheduler.register(project, deployment)
         # Its runs yield to the service, and leave it a core.
-        threads = dict.fromkeys(["OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(max((os.cpu_count() or 1) - 1, 1)))
+        threads = dict.fromkeys(
+            ["OMP_NUM_THREADS", "POLARS_MAX_THREADS"], str(max((os.process_cpu_count() or 1) - 1, 1))
+        )
         servers.add("scheduler", partial(_scheduler, project, api, suffix, _YIELDING, threads))
 
         addresses.publish(project, urls)

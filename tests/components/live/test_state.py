@@ -131,7 +131,7 @@ def test_a_new_item_copies_no_array_of_the_catalogue(live, log):
     before = arrays(live.bundle)
     log.upsert_items([ItemNews("lamp", {}, None)])
     assert "lamp" in scores(live, Request())
-    assert all(map(np.shares_memory, before, arrays(live.bundle)))
+    assert all(map(np.shares_memory, before, arrays(live.bundle), strict=True))
 
 
 def test_a_log_that_was_slow_to_fail_is_rested_and_then_asked_again(live, log, monkeypatch):

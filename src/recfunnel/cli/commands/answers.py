@@ -1,7 +1,5 @@
 """Asking a version, in batch or over HTTP."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from contextlib import closing
