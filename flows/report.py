@@ -1,5 +1,7 @@
 """A version's report. Its figures stay with the MLflow run, so it can be drawn again with a newer verdict."""
 
+from __future__ import annotations  # Prefect evaluates those of a step, and `Job` is not imported.
+
 import logging
 import math
 from datetime import UTC, datetime

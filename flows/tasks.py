@@ -28,7 +28,7 @@ def name_of(function: Callable[..., object]) -> str:
 
 @contextmanager
 def leaving_no_garbage() -> Iterator[None]:
-    """One reference cycle, such as torch's late imports make, can carry a step's gigabytes into the next."""
+    """One reference cycle, such as a library's late import makes, can carry a step's gigabytes into the next."""
     gc.freeze()  # So that the collection walks only what is new.
     try:
         yield

@@ -124,7 +124,7 @@ class Worker:
 def _settle_collector() -> None:
     """Once the libraries are imported, and before a bundle is loaded that will have to be freed."""
     gc.freeze()  # Each full collection would otherwise walk their objects for 100 ms.
-    gc.set_threshold(10_000)  # At the default of 700, nearly every request has a collection.
+    gc.set_threshold(10_000)  # At the default, every few requests have a collection.
     gc.enable()
 
 

@@ -12,6 +12,7 @@ from recfunnel.components.config.compute import Device
 from recfunnel.components.config.models import Learning
 from recfunnel.components.errors import UserError
 from recfunnel.components.learning import ranks
+from recfunnel.components.learning.adamw import AdamW
 from recfunnel.components.learning.device import on
 from recfunnel.components.learning.embedding import Embedding
 from recfunnel.components.learning.weights import Checkpoint
@@ -40,11 +41,10 @@ class Trainer:
         self._tables = [module for module in model.modules() if isinstance(module, Embedding)]
         sparse = {table.weight for table in self._tables}
         dense = self._dense = [parameter for parameter in model.parameters() if parameter not in sparse]
-        groups = [
-            {"params": [parameter for parameter in dense if parameter.dim() > 1], "weight_decay": 0.05},
-            {"params": [parameter for parameter in dense if parameter.dim() <= 1], "weight_decay": 0.0},
-        ]
-        self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        self._optimizers = (
+            AdamW([parameter for parameter in dense if parameter.dim() > 1], decay=0.05),
+            AdamW([parameter for parameter in dense if parameter.dim() <= 1], decay=0.0),
+        )
         self._steps = 0
         ranks.align(model)
 
@@ -80,10 +80,8 @@ class Trainer:
     def _step(self, pace: float) -> None:
         settings = self._settings
         self._steps += 1
-        for group in self._optimizer.param_groups:
-            group["lr"] = settings.learning_rate * pace * min(self._steps / _WARM_UP_STEPS, 1)
-        self._optimizer.step()
-        self._optimizer.zero_grad()
+        for optimizer in self._optimizers:
+            optimizer.step(settings.learning_rate * pace * min(self._steps / _WARM_UP_STEPS, 1))
         for table in self._tables:
             table.step(settings.embedding_rate * pace, settings.damping, settings.embedding_decay)
 

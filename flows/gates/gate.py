@@ -3,6 +3,8 @@
 Only measuring needs torch, so it is imported there: a look at an experiment must start quickly.
 """
 
+from __future__ import annotations  # Prefect evaluates those of a step, and `Job` is not imported.
+
 import logging
 import sys
 from collections.abc import Sequence

@@ -13,7 +13,7 @@ from recfunnel.flows.outages import is_outage
 def main() -> None:
     console.show_only_our_progress()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
-    gc.set_threshold(50_000)  # At the default of 700, collections take much of the libraries' import time.
+    gc.set_threshold(50_000)  # At the default, collections take much of the libraries' import time.
     try:
         app(prog_name="recfunnel")
     except Exception as error:
