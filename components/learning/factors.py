@@ -43,7 +43,7 @@ class ItemFactors(nn.Module):
         return torch.cat([own + pair_interactions(fields).unsqueeze(-1), fields.sum(dim=-2)], dim=-1)
 
     def trend_terms(self, trends: Floats) -> Tensor:
-        return (tensor(trends) * self.trend).sum(dim=-1)
+        return tensor(trends) @ self.trend
 
 
 class UserFactors(nn.Module):

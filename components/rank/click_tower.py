@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy.special import expit, logit
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from recfunnel.components.arrays import Floats, Ints
 from recfunnel.components.features.crosses import ATTRIBUTE_DEPTH
@@ -56,8 +57,9 @@ class ClickTower(ClickModel):
         appeal = query.snapshot.trends[query.periods[rows], items, TRENDS.index("click_rate")]
         surprises = history.clicked[events] - expit(logit(own_rates)[rows] + appeal)
         weights = tensor(surprises / (self._spread * np.sqrt(lengths[rows] + 10)))
-        shown = self.tastes.forward(query.catalog[items]) * weights[:, None]
-        return shown.new_zeros(len(query), _TASTE_WIDTH).index_add(0, placed(rows), shown)
+        distinct, places = np.unique(items, return_inverse=True)
+        vectors, starts = self.tastes.forward(query.catalog[distinct]), placed(lengths.cumsum() - lengths)
+        return F.embedding_bag(placed(places), vectors, starts, mode="sum", per_sample_weights=weights)
 
 
 def _request_scales(layout: Layout) -> Floats:
