@@ -3,12 +3,12 @@
 import json
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 from benchmarks.peers.laps import Lap
 
 _HERE = Path(__file__).resolve().parent
+_PYTHON = "3.11"  # RecTools needs NumPy 1, which has no build for ours. uv finds or fetches it.
 
 
 def install(peer: str, venvs: Path) -> Path:
@@ -17,7 +17,8 @@ def install(peer: str, venvs: Path) -> Path:
     python, installed = folder / "bin" / "python", folder / "installed.txt"
     pins = requirements.read_text()
     if not installed.exists() or installed.read_text() != pins:
-        venv.create(folder, with_pip=True, symlinks=True)
+        create = [sys.executable, "-m", "uv", "venv", "--clear", "--seed", "--python", _PYTHON, folder]
+        subprocess.run(create, check=True)
         # Torch goes first, so that no other package chooses its build.
         torch = [pin for pin in pins.split() if pin.startswith("torch==")]
         for wanted in filter(None, [torch, ["--requirement", requirements]]):
