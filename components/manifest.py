@@ -1,8 +1,7 @@
 """A bundle's format version, and a checksum of each of its files."""
 
 import hashlib
-from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from pathlib import Path
 
 import xxhash
@@ -13,7 +12,6 @@ from recfunnel.components.links import link
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
-_READERS = 3  # The three models' weights are most of a large bundle.
 
 
 class _AnyManifest(BaseModel):
@@ -27,8 +25,7 @@ class _Manifest(_AnyManifest):
 def seal(folder: Path, known: Mapping[str, str] | None = None) -> None:
     """Files whose checksums are `known` are not read."""
     names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    found = _checksums(folder, set(names).difference(known or ()))
-    checksums = {name: (known or {}).get(name) or found[name] for name in names}
+    checksums = {name: (known or {}).get(name) or _checksum(folder / name) for name in names}
     (folder / _MANIFEST).write_text(_Manifest(format=FORMAT, checksums=checksums).model_dump_json(indent=2))
 
 
@@ -42,8 +39,7 @@ def share(source: Path, pattern: str, folder: Path) -> dict[str, str]:
 
 def verify(folder: Path) -> None:
     try:
-        sealed = _read(folder).checksums
-        changed = [name for name, checksum in _checksums(folder, sealed).items() if checksum != sealed[name]]
+        changed = [name for name, checksum in _read(folder).checksums.items() if _checksum(folder / name) != checksum]
     except OSError as error:
         raise UserError(f"The bundle {folder} is damaged: cannot read {error.filename}.") from error
     if changed:
@@ -57,11 +53,6 @@ def _read(folder: Path) -> _Manifest:
         return _Manifest.model_validate_json(text)
     except ValidationError as error:
         raise UserError(f"The bundle {folder} is damaged: its manifest is not valid.") from error
-
-
-def _checksums(folder: Path, names: Collection[str]) -> dict[str, str]:
-    with ThreadPoolExecutor(_READERS) as readers:
-        return dict(zip(names, readers.map(_checksum, map(folder.joinpath, names)), strict=True))
 
 
 def _checksum(path: Path) -> str:
