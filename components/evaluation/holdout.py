@@ -7,7 +7,7 @@ import numpy as np
 from recfunnel.components.arrays import Bools, Floats, Ints, PairSet, chunks, stacked
 from recfunnel.components.config.serving import Exclude
 from recfunnel.components.errors import UserError
-from recfunnel.components.evaluation.metrics import ndcg_at
+from recfunnel.components.evaluation.metrics import ndcg_by_user
 from recfunnel.components.features.corpus import Corpus
 from recfunnel.components.features.snapshot import Query
 from recfunnel.components.sampling.slates import ABSENT, Slates
@@ -56,14 +56,17 @@ class HeldOutLists:
         self._wanted_first = Wanted(self.users, users[is_first], items[is_first])
 
     def quality(self, lists: list[Ints]) -> float:
-        """What training choices are made by: the mean ndcg of `lists`, which answer `queries`.
+        return float(self.quality_by_user(lists).mean())
+
+    def quality_by_user(self, lists: list[Ints]) -> Floats:
+        """What training choices are made by: the ndcg of `lists`, which answer `queries`.
 
         It is taken for the next request, which a live list serves, and for the whole slice, which a batch
         list serves; and at two depths, which makes it steadier.
         """
         items = stacked(lists)
         judged = [(wanted.hits(items), wanted.counts) for wanted in (self.wanted, self._wanted_first)]
-        return float(np.mean([ndcg_at(hits, counts, k) for hits, counts in judged for k in (20, 100)]))
+        return np.stack([ndcg_by_user(hits, counts, k) for hits, counts in judged for k in (20, 100)]).mean(axis=0)
 
 
 class Wanted:

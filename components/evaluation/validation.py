@@ -38,21 +38,32 @@ class RankerCheck:
 
     def teacher_quality(self, teacher: Teacher) -> float:
         scores = [teacher.forward(query, found.items, query.crosses(found.items)) for query, found in self._lists]
-        return self._quality([part.numpy() for part in scores])
+        return float(self._quality_by_user([part.numpy() for part in scores]).mean())
 
     def choose_blend(self, ranker: Ranker) -> dict[str, float]:
         """Set the ranker's share of the recall score."""
         opinions, qualities = [ranker.opinions(query, found) for query, found in self._lists], []
         for share in _RECALL_SHARES:
             ranker.recall_share.fill_(share)
-            qualities.append(self._quality([ranker.blend(part) for part in opinions]))
-        best = smoothed_peak(np.array(qualities))
+            qualities.append(self._quality_by_user([ranker.blend(part) for part in opinions]))
+        best = best_blend(np.array(qualities))
         ranker.recall_share.fill_(_RECALL_SHARES[best])
-        return {"recall_share": _RECALL_SHARES[best], "validation": qualities[best]}
+        return {"recall_share": _RECALL_SHARES[best], "validation": qualities[best].mean()}
 
-    def _quality(self, scores: list[Floats]) -> float:
+    def _quality_by_user(self, scores: list[Floats]) -> Floats:
         rescored = [found.rescored(part) for (_, found), part in zip(self._lists, scores, strict=True)]
-        return self._held.quality([found.best(_DEPTH).items for found in rescored])
+        return self._held.quality_by_user([found.best(_DEPTH).items for found in rescored])
+
+
+def best_blend(qualities: Floats) -> int:
+    """The row of [rising recall shares, users] to choose.
+
+    Mining rounds are kept by their score on these same users, which flatters recall, and a teacher that is blended
+    away teaches the refit nothing. So recall gets over half only for a gain of more than its standard error.
+    """
+    peak, even = smoothed_peak(qualities.mean(axis=1)), len(qualities) // 2
+    gains = qualities[peak] - qualities[even]
+    return peak if gains.mean() > gains.std() / np.sqrt(len(gains)) else min(peak, even)
 
 
 def smoothed_peak(qualities: Floats) -> int:
