@@ -32,7 +32,8 @@ def laps(task: Task, args: Namespace) -> Iterator[Lap]:
     seed_everything(0, verbose=False)
     trainer = Trainer(
         accelerator="cpu",
-        precision="bf16-mixed",
+        # A processor that has to emulate bfloat16 would slow the peer tenfold.
+        precision="bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true",
         max_epochs=args.epochs,
         max_time=timedelta(seconds=args.seconds),
         callbacks=[_Clock()],
