@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 import pandas as pd
-import torch._dynamo  # noqa: F401  (or the optimizer would import it on the clock)
+import torch._dynamo  # Or the optimizer would import it on the clock.
 from pytorch_lightning import Callback, Trainer, seed_everything
 from rectools import Columns
 from rectools.dataset import Dataset
@@ -32,7 +32,7 @@ def laps(task: Task, args: Namespace) -> Iterator[Lap]:
     seed_everything(0, verbose=False)
     trainer = Trainer(
         accelerator="cpu",
-        # A processor that has to emulate bfloat16 would slow the peer tenfold.
+        # A processor that has to emulate bfloat16 would slow the peer fivefold.
         precision="bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true",
         max_epochs=args.epochs,
         max_time=timedelta(seconds=args.seconds),
