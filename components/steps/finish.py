@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from recfunnel.components import manifest
 from recfunnel.components.bundle import Bundle
 from recfunnel.components.evaluated import assemble_evaluated
 from recfunnel.components.evaluation import report, validation
@@ -83,5 +84,6 @@ def write_bundle(job: Job) -> Path:
     evaluation = Evaluation.model_validate_json((job.folder / "evaluation.json").read_bytes())
     bundle = Bundle.assemble(job.config, corpus.whole.snapshot, *job.models("refit", corpus.schema), evaluation)
     shutil.rmtree(folder, ignore_errors=True)
-    bundle.save(folder)
+    manifest.seal(trained := job.folder / "refit")
+    bundle.save(folder, weights_from=trained)  # The weights are most of a large bundle, and are not written twice.
     return folder
