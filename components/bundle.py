@@ -71,7 +71,7 @@ class Bundle:
         return cls(config, snapshot, recaller, student, catalog_vectors(student, snapshot, kind), ranker, evaluation)
 
     def save(self, folder: Path, weights_from: Path | None = None) -> None:
-        """`folder` appears whole or not at all. It shares the files of a saved bundle that has the same weights."""
+        """`folder` appears whole or not at all. It shares the files of a sealed folder that has the same weights."""
         draft = folder.with_name(f"{folder.name}.draft")
         shutil.rmtree(draft, ignore_errors=True)
         self.snapshot.save(draft / "snapshot")
@@ -92,8 +92,8 @@ class Bundle:
         draft.rename(folder)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        manifest.verify(folder)
+    def load(cls, folder: Path, whole_at: float = 0) -> Self:
+        manifest.verify(folder, whole_at)
         config, snapshot = _read(Config, folder / "config.json"), Snapshot.load(folder / "snapshot")
         schema, evaluation, audience = snapshot.schema, folder / "evaluation.json", folder / "audience.npy"
         return cls(

@@ -12,6 +12,7 @@ from recfunnel.components.links import link
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
+_CLOCK_SLACK = 2  # Seconds. Some file systems round a file's time down.
 
 
 class _AnyManifest(BaseModel):
@@ -24,6 +25,7 @@ class _Manifest(_AnyManifest):
 
 def seal(folder: Path, known: Mapping[str, str] | None = None) -> None:
     """Files whose checksums are `known` are not read."""
+    (folder / _MANIFEST).unlink(missing_ok=True)
     names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
     checksums = {name: (known or {}).get(name) or _checksum(folder / name) for name in names}
     (folder / _MANIFEST).write_text(_Manifest(format=FORMAT, checksums=checksums).model_dump_json(indent=2))
@@ -37,9 +39,14 @@ def share(source: Path, pattern: str, folder: Path) -> dict[str, str]:
     return checksums
 
 
-def verify(folder: Path) -> None:
+def verify(folder: Path, whole_at: float = 0) -> None:
+    """If a check that began at the time `whole_at` has passed, only the files touched since then are read."""
     try:
-        changed = [name for name, checksum in _read(folder).checksums.items() if _checksum(folder / name) != checksum]
+        changed = [
+            name
+            for name, checksum in _read(folder).checksums.items()
+            if (folder / name).stat().st_ctime >= whole_at - _CLOCK_SLACK and _checksum(folder / name) != checksum
+        ]
     except OSError as error:
         raise UserError(f"The bundle {folder} is damaged: cannot read {error.filename}.") from error
     if changed:

@@ -16,11 +16,15 @@ REGISTRY_VARIABLE = "MLFLOW_TRACKING_URI"
 
 
 class ServiceArguments(BaseModel):
-    """`bundle` is served until a registry says otherwise. `project` tells apart those that share a home."""
+    """`bundle` is served until a registry says otherwise. `project` tells apart those that share a home.
+
+    `whole_at` is when the command checked the bundle, which spares each worker from reading it all again.
+    """
 
     bundle: Path
     model_version: int
     refresh: str | None = None
+    whole_at: float = 0
     project: str = "default"
     state: Path | None = None
     workers: PositiveInt = 1

@@ -89,7 +89,9 @@ class Worker:
             part.close()
 
     def _load(self, folder: Path) -> Funnel:
-        funnel = Funnel(Bundle.load(folder), self.log, self._stages_of(folder))
+        is_first = not self.is_ready and folder == self.arguments.bundle.absolute()
+        bundle = Bundle.load(folder, self.arguments.whole_at if is_first else 0)
+        funnel = Funnel(bundle, self.log, self._stages_of(folder))
         funnel.warm_up(self.loaded.champion.funnel if self.is_ready else None)
         return funnel
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -40,6 +41,18 @@ def test_damage_is_refused(copy, name, damage):
         Bundle.load(copy)
 
 
+def test_after_a_check_only_the_files_touched_since_are_read(copy):
+    began = time.time()
+    manifest.verify(copy)
+    (copy / "ranker.safetensors").write_bytes(b"damaged")
+    with pytest.raises(UserError, match=r"ranker\.safetensors changed"):
+        manifest.verify(copy, whole_at=began)
+    manifest.verify(copy, whole_at=began + 3600)
+    (copy / "config.json").unlink()
+    with pytest.raises(UserError, match=r"cannot read .*config\.json"):
+        manifest.verify(copy, whole_at=began + 3600)
+
+
 def test_a_later_format_is_refused(copy):
     path = copy / "manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 999}))
@@ -61,7 +74,6 @@ def test_a_setting_that_this_release_lacks_is_named(copy):
     config = json.loads((copy / "config.json").read_text())
     config["serving"]["colour"] = "red"
     (copy / "config.json").write_text(json.dumps(config))
-    (copy / "manifest.json").unlink()
     manifest.seal(copy)
     with pytest.raises(UserError, match=r"(?s)another release.*serving: unknown key 'colour'"):
         Bundle.load(copy)

@@ -32,6 +32,7 @@ def serve_command(
     address, port = _free_address(host, port)
     if not access.is_loopback(address) and not os.environ.get(access.KEY_VARIABLE):
         logger.warning("Other machines will be refused until you set %s", access.KEY_VARIABLE)
+    whole_at = time.time()
     try:
         verify(bundle := registry.reader.bundle_folder(release))
     except UserError as error:
@@ -43,7 +44,7 @@ def serve_command(
     claims.require_shared_log(registry)
     EventLog(project.log_url).close()
     logger.info("Starting the service with version %d on http://%s:%d", release.version, host, port)
-    arguments = {"bundle": bundle, "model_version": release.version, "refresh": release.refresh}
+    arguments = {"bundle": bundle, "model_version": release.version, "refresh": release.refresh, "whole_at": whole_at}
     arguments |= {"state": project.state, "workers": workers, "split": split}
     command = [
         *(*packaging.BENTOML, "serve", packaging.ENTRY_SERVICE),
